@@ -1,0 +1,1 @@
+"""Did a reinforcement-learning run get better, and did it cheat?"""
