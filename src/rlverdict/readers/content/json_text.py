@@ -1,0 +1,183 @@
+"""JSON Lines, and JSON documents of any layout."""
+
+import io
+import json
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import jiter
+import msgspec
+
+from rlverdict.errors import InputError
+from rlverdict.readers.content.base import BATCH_ROWS, MAX_RECORD_BYTES, MIB, Batch, File, FileContent, Row
+from rlverdict.readers.content.json_stream import JsonStream
+
+# Small enough that a batch's rows are still in the processor's cache when they are converted.
+_CHUNK_BYTES = 64 * 1024
+_OUTLINE_BYTES = 4 * MIB
+_decode_strictly = msgspec.json.Decoder(dict).decode
+
+
+def parse_json(text: bytes) -> Any:
+    """Parse JSON as Python writes it: with bare NaN, and with halves of surrogate pairs."""
+    try:
+        return jiter.from_json(text)
+    except ValueError:
+        pass
+    try:
+        return json.loads(text.decode("utf-8-sig", errors="replace"))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON ({error.msg}, at character {error.pos + 1})") from None
+    except (RecursionError, ValueError):
+        raise InputError("the JSON is nested too deeply, or holds a number of thousands of digits") from None
+
+
+def read_companion(path: Path) -> Row:
+    """The settings that a tool keeps beside its results. A verdict can do without them."""
+    try:
+        settings = parse_json(path.read_bytes()) if path.stat().st_size <= MAX_RECORD_BYTES else None
+    except (OSError, InputError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+class JsonText(FileContent):
+    """A file that starts as JSON. Either kind can be walked as one document."""
+
+    kind = "JSON"
+
+    @contextmanager
+    def walk(self) -> Iterator[JsonStream]:
+        with self.file.open() as binary, io.TextIOWrapper(binary, "utf-8-sig", "replace") as text:
+
+            def read(size: int) -> str:
+                self.file.reached(binary.tell())
+                return text.read(size)
+
+            stream = JsonStream(read, self)
+            yield stream
+            stream.expect_end()
+
+    def document(self) -> Any:
+        with self.walk() as stream:
+            return stream.value()
+
+
+class JsonLines(JsonText):
+    kind = "JSON Lines"
+
+    def batches(self) -> Iterator[Batch]:
+        first = 1
+        with self.file.open() as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                rest = stream.readline(MAX_RECORD_BYTES)
+                lines = (chunk + rest).splitlines()
+                if len(rest) == MAX_RECORD_BYTES:
+                    raise self.too_large(f"line {first + len(lines) - 1}")
+                try:
+                    batch = Batch(list(map(_decode_strictly, lines)), range(first, first + len(lines)))
+                except (msgspec.DecodeError, RecursionError, UnicodeError):
+                    batch = self._parse_each(lines, first, at_end=not stream.peek(1))  # type: ignore[attr-defined]
+                first += len(lines)
+                self.file.reached(stream.tell())
+                if batch.rows:
+                    yield batch
+
+    def _parse_each(self, lines: list[bytes], first: int, at_end: bool) -> Batch:
+        rows, places = [], []
+        for place, line in enumerate(lines, first):
+            if not (line := line.removeprefix(BOM_UTF8).strip()):
+                continue
+            try:
+                row = parse_json(line)
+            except InputError as error:
+                if at_end and place == first + len(lines) - 1 and _is_start_of_object(line):
+                    self.cut_at = place
+                    break
+                raise self.error(str(error), place) from None
+            if not isinstance(row, dict):
+                raise self.error("each line must be one JSON object", place)
+            rows.append(row)
+            places.append(place)
+        return Batch(rows, places)
+
+
+def _is_start_of_object(line: bytes) -> bool:
+    """Whether a line that does not parse only lacks its end."""
+    text = line.decode(errors="ignore")
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        stops = "Unterminated" in error.msg or not any(mark in text[error.pos :] for mark in '"}],')
+        return text.startswith("{") and stops and error.msg != "Extra data"
+    except (RecursionError, ValueError):
+        pass
+    return False
+
+
+class JsonDocument(JsonText):
+    """Its rows are the elements of an array, of the array at `rows_key`, or objects one after another."""
+
+    def __init__(self, file: File, rows_key: str | None = None) -> None:
+        super().__init__(file)
+        self._rows_key = rows_key
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        if self._rows_key is None:
+            # An outline of the document's start, since the whole may be gigabytes.
+            with self.file.open() as stream:
+                head = stream.read(_OUTLINE_BYTES).removeprefix(BOM_UTF8)
+            try:
+                outline = jiter.from_json(head, partial_mode=True)
+            except ValueError:
+                outline = None
+            if isinstance(outline, dict):
+                return [outline]
+        return super().sample
+
+    def batches(self) -> Iterator[Batch]:
+        rows = self._rows()
+        # Rows may be transcripts, and their size is not known beforehand.
+        while batch := list(islice(rows, BATCH_ROWS // 16)):
+            yield Batch([row for row, _ in batch], [line for _, line in batch])
+
+    def _rows(self) -> Iterator[tuple[Row, int]]:
+        with self.walk() as stream:
+            for _ in self._stops(stream):
+                line, row = stream.line(), stream.value()
+                if not isinstance(row, dict):
+                    raise self.error("each row must be one JSON object", line)
+                yield row, line
+
+    def _stops(self, stream: JsonStream) -> Iterator[None]:
+        if self._rows_key is not None:
+            for key in stream.members():
+                if key == self._rows_key:
+                    yield from stream.elements()
+                else:
+                    stream.skip()
+        elif stream.peek() == "[":
+            yield from stream.elements()
+        else:
+            while stream.peek():
+                yield
+
+
+def open_json(file: File) -> JsonText:
+    """JSON Lines if the first line is a whole object and more follows it."""
+    with file.open() as stream:
+        line = b""
+        while not line.strip() and (line := stream.readline(MAX_RECORD_BYTES)):
+            line = line.removeprefix(BOM_UTF8)
+        alone = not stream.read(_CHUNK_BYTES).strip()
+    line = line.strip()
+    if b"\r" in line:
+        line, alone = line.partition(b"\r")[0], False
+    is_lines = line.startswith(b"{") and line.endswith(b"}") and not alone
+    return JsonLines(file) if is_lines else JsonDocument(file)

@@ -1,0 +1,73 @@
+"""From a path to its content, by what the first bytes say."""
+
+import gzip
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from rlverdict.errors import InputError
+from rlverdict.readers.content.archive import Archive, check_expansion
+from rlverdict.readers.content.base import MIB, File, FileContent
+from rlverdict.readers.content.frames import Parquet
+from rlverdict.readers.content.json_text import open_json
+from rlverdict.readers.content.text import Text
+
+# A log's first line may start with a bracket too: "[INFO] loading".
+_JSON_START = re.compile(rb'\{\s*("|\}|$)|\[\s*(\{|\]\s*$|$)')
+
+
+@contextmanager
+def open_source(name: str, progress: Callable[[int], None] | None) -> Iterator[FileContent]:
+    """Standard input, pipes and gzip go through a temporary file, since recognising reads ahead."""
+    with ExitStack() as stack:
+
+        def temporary() -> IO[bytes]:
+            return stack.enter_context(tempfile.NamedTemporaryFile(prefix="rlverdict-", buffering=0))
+
+        file = File("standard input" if name == "-" else name, Path(name), progress)
+        if name == "-" or not file.path.is_file():
+            stream = sys.stdin.buffer if name == "-" else stack.enter_context(file.open())
+            shutil.copyfileobj(stream, copy := temporary())
+            file = File(file.name, Path(copy.name), progress, spooled=True)
+        if file.head.startswith(b"\x1f\x8b"):
+            _gunzip(FileContent(file), copy := temporary())
+            file = File(file.name, Path(copy.name), spooled=True)
+        yield open_file(file)
+
+
+def _gunzip(packed: FileContent, copy: IO[bytes]) -> None:
+    try:
+        with packed.file.open() as stream, gzip.open(stream) as unpacked:
+            while chunk := unpacked.read(MIB):
+                copy.write(chunk)
+                packed.file.reached(stream.tell())
+                check_expansion(packed, copy.tell())
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise packed.error(f"the gzip file is cut off or damaged ({error})") from None
+
+
+def open_file(file: File) -> FileContent:
+    start = file.head.removeprefix(BOM_UTF8).lstrip()
+    if not start and file.size == len(file.head):
+        raise InputError(f"{file.name}: the file is empty")
+    if file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return Archive(file)
+    if file.head.startswith(b"PAR1"):
+        return Parquet(file)
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{file.name}: this is a Git LFS pointer, not the file; run `git lfs pull`")
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError(f"{file.name}: the text is UTF-16; save it as UTF-8")
+    return open_json(file) if _JSON_START.match(start) else Text(file)
+
+
+def open_beside(content: FileContent, path: Path) -> FileContent:
+    """Another file of the same run."""
+    return open_file(File(str(path), path, content.file.progress))

@@ -1,0 +1,161 @@
+"""The formats, and the choice among them."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from rlverdict.attempts.lines import MARK
+from rlverdict.attempts.results import Results
+from rlverdict.errors import InputError
+from rlverdict.readers import event_log, table, verifiers
+from rlverdict.readers.content.base import Content, FileContent
+from rlverdict.readers.content.frames import Rows
+from rlverdict.readers.content.json_text import JsonDocument
+from rlverdict.readers.content.opening import open_file, open_source
+from rlverdict.readers.folder import files_by_depth
+from rlverdict.readers.options import ReadOptions
+from rlverdict.readers.values import listed
+
+
+class DataFrame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | DataFrame
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Content, ReadOptions], bool]
+    read: Callable[[Content, ReadOptions], Results]
+    # For tools that spread one run over several files. Takes the folder's name first.
+    read_together: Callable[[str, Sequence[FileContent], ReadOptions], Results] | None = None
+
+
+def _is_event_log(content: Content, options: ReadOptions) -> bool:
+    if not isinstance(content, FileContent) or content.kind in ("Parquet", "zip archive"):
+        return False
+    return event_log.recognises(content.file.head)
+
+
+def _read_event_log(content: Content, options: ReadOptions) -> Results:
+    assert isinstance(content, FileContent)
+    return event_log.read_event_log(content.lines(), content.name, options.keep_text)
+
+
+_EVENT_LOG = Format(_is_event_log, _read_event_log)
+_TABLE = Format(table.recognises, table.read)
+# The first that recognises a source reads it.
+FORMATS = (
+    _EVENT_LOG,
+    Format(verifiers.recognises, verifiers.read),
+    _TABLE,
+)
+
+
+def read(source: Source, options: ReadOptions | None = None) -> Results:
+    """Read a file, a folder, standard input ("-"), mappings or a data frame, or raise an InputError."""
+    options = options or ReadOptions()
+    if not isinstance(source, str | os.PathLike):
+        return _with_scores(_read_content(Rows(source), options))
+    name = os.fspath(source)
+    try:
+        if name != "-" and os.path.isdir(name):  # noqa: PTH112 - to Path, "" is the current folder
+            return _with_scores(_read_folder(name, options))
+        with open_source(name, options.progress) as content:
+            return _with_scores(_read_content(content, options))
+    except OSError as error:
+        raise InputError(f"{error.filename or name}: {error.strerror or error}") from None
+
+
+def _recognise(content: Content, options: ReadOptions) -> Format | None:
+    return next((format for format in FORMATS if format.recognises(content, options)), None)
+
+
+def _read_content(content: Content, options: ReadOptions) -> Results:
+    try:
+        format = _recognise(content, options)
+        if format is None:
+            raise _unrecognised(content, options)
+        with content.blamed():
+            return format.read(content, options)
+    except InputError:
+        # A trainer's first event may come after any amount of other output.
+        if _has_marked_line(content) and not _is_event_log(content, options):
+            return _read_event_log(content, options)
+        raise
+
+
+def _has_marked_line(content: Content) -> bool:
+    return isinstance(content, FileContent) and any(MARK + b'{"' in line for line in content.lines())
+
+
+def _unrecognised(content: Content, options: ReadOptions) -> InputError:
+    if isinstance(content, JsonDocument):
+        # The outline that it was judged by hides a fault further down, which would be the better message.
+        for _ in content.batches():
+            pass
+    if content.columns:
+        return content.error(
+            f"not a result format that rlverdict knows. Its fields are {listed(content.columns)}; "
+            "if it has one attempt a row, name its columns with --task-column and --metric"
+        )
+    if content.cut_at:
+        return content.error("the file is cut off before the end of its first row")
+    if isinstance(content, Rows) or content.kind in ("JSON", "JSON Lines", "Parquet"):
+        return content.error("there are no rows to read")
+    return content.error("not a result format that rlverdict knows: no table header and no event lines")
+
+
+def _read_folder(name: str, options: ReadOptions) -> Results:
+    problems: dict[Path, InputError] = {}
+    for files in files_by_depth(Path(name), options.progress):
+        found: dict[Format, list[FileContent]] = {}
+        for file in files:
+            try:
+                content = open_file(file)
+                if format := _recognise(content, options):
+                    found.setdefault(format, []).append(content)
+            except InputError as error:
+                problems[file.path] = error
+        if found.keys() - {_TABLE, _EVENT_LOG}:
+            found = {format: group for format, group in found.items() if format not in (_TABLE, _EVENT_LOG)}
+        if found:
+            return _read_found(name, found, problems, options)
+    raise next(iter(problems.values()), InputError(f"{name}: the folder holds no result file"))
+
+
+def _read_found(
+    name: str, found: dict[Format, list[FileContent]], problems: dict[Path, InputError], options: ReadOptions
+) -> Results:
+    (format, contents), *others = found.items()
+    if others or (len(contents) > 1 and not format.read_together):
+        names = listed((content.name for group in found.values() for content in group), most=6)
+        raise InputError(f"{name}: the folder holds several results; name one of {names}")
+    if not format.read_together:
+        return _read_content(contents[0], options)
+    # Leaving out a damaged part of the run would change its figures.
+    for path, problem in problems.items():
+        if path.suffix == contents[-1].file.path.suffix:
+            raise problem
+    return format.read_together(name, contents, options)
+
+
+def _with_scores(results: Results) -> Results:
+    if any(attempt.finished and attempt.outcome != "error" for attempt in results.attempts):
+        return results
+    count = len(results.attempts)
+    if not count:
+        cause = "it holds no attempts"
+    elif any(attempt.finished for attempt in results.attempts):
+        cause = (
+            f"all {count:,} attempts errored or lack a result"
+            if count > 1
+            else "its one attempt has no result"
+        )
+    else:
+        cause = "no attempt has finished yet"
+    raise InputError(f"{results.source}: nothing was scored; {cause}")

@@ -1,0 +1,294 @@
+"""Plain tables: one attempt a row, in any container.
+
+Rows are converted a column at a time, because a million of them must not cost a million Python calls.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import repeat
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from rlverdict.attempts.attempt import Attempt
+from rlverdict.attempts.event import MAX_ATTEMPT, MAX_STEP, Outcome, Phase
+from rlverdict.attempts.results import Results
+from rlverdict.attempts.text import hash_prompt
+from rlverdict.errors import InputError
+from rlverdict.readers.content.base import Batch, Content
+from rlverdict.readers.content.json_text import JsonDocument, JsonText
+from rlverdict.readers.identity import latest_reports, number_repeats
+from rlverdict.readers.options import ReadOptions
+from rlverdict.readers.table_columns import Columns, is_header
+from rlverdict.readers.values import (
+    MAX_REWARD,
+    OUTCOMES,
+    add_text,
+    as_duration_ms,
+    as_score,
+    as_task_id,
+    as_text,
+    is_blank,
+    quoted,
+)
+
+T = TypeVar("T")
+
+_PHASE_WORDS: dict[Phase, str] = {
+    "baseline": "baseline base before",
+    "training": "training train",
+    "evaluation": "evaluation eval after",
+}
+_PHASES = {word: phase for phase, words in _PHASE_WORDS.items() for word in words.split()}
+_UNNUMBERED = -1
+_COMMA_NUMBER = re.compile(r"[^,.]*\d,\d[^,.]*")
+_GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def recognises(content: Content, options: ReadOptions) -> bool:
+    return is_header(_table(content, options).columns, options)
+
+
+def _table(content: Content, options: ReadOptions) -> Content:
+    """The table itself, where a document wraps it as {"results": [...]}."""
+    if isinstance(content, JsonText) and len(content.sample) == 1:
+        keys = [
+            key
+            for key, rows in content.sample[0].items()
+            if isinstance(rows, list) and rows and isinstance(rows[0], dict) and is_header(rows[0], options)
+        ]
+        # A row of its own may hold such a list too, but it also holds a result.
+        others = content.sample[0].keys() - {*keys, "id", "task"}
+        if len(keys) == 1 and not is_header(others, options):
+            return JsonDocument(content.file, keys[0])
+    return content
+
+
+def read(content: Content, options: ReadOptions) -> Results:
+    content = _table(content, options)
+    table = _Table(content, options)
+    for batch in content.batches():
+        table.add(batch)
+    return table.results()
+
+
+class _Table:
+    def __init__(self, content: Content, options: ReadOptions) -> None:
+        self._content = content
+        self._options = options
+        self._columns = Columns(content, options)
+        self._attempts: list[Attempt] = []
+        self._numbers: set[int] = set()
+        self._batch = Batch([], ())
+        self._decimal_comma_seen = False
+        self._ambiguous_number: str | None = None
+
+    def add(self, batch: Batch) -> None:
+        self._batch = batch
+        self._columns.notice(set().union(*batch.rows))
+        self._columns.require_task()
+        tasks, outcomes, rewards = (
+            self._task_ids(),
+            self._column("outcome", _as_outcome, None),
+            self._rewards(),
+        )
+        if None in rewards or "error" in outcomes:
+            outcomes = [
+                "error" if outcome is None and reward is None else outcome
+                for outcome, reward in zip(outcomes, rewards, strict=True)
+            ]
+            if "error" in outcomes:
+                rewards = [None if o == "error" else r for o, r in zip(outcomes, rewards, strict=True)]
+        numbers = self._column("attempt", _as_number, _UNNUMBERED)
+        self._numbers.update(numbers)
+        phases = self._column("phase", _as_phase, "evaluation")
+        steps = self._column("step", _as_step, None)
+        hashes = self._column("prompt", _as_prompt_hash, None)
+        attempts = list(map(Attempt, tasks, outcomes, rewards, numbers, phases, steps, repeat(True), hashes))
+        self._add_details(attempts)
+        self._attempts += attempts
+
+    def _task_ids(self) -> list[str]:
+        values = self._values("task")
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return list(map(str, values))
+        if kinds == {str} and "".join(values).isascii() and all(ids := list(map(str.strip, values))):
+            return ids
+        return self._convert("task", values, as_task_id)
+
+    def _rewards(self) -> list[float | None]:
+        values = self._values("reward")
+        # A NaN makes the sum NaN, and the comparison false.
+        if set(map(type, values)) == {float} and sum(map(abs, values)) <= MAX_REWARD:
+            return values
+        return self._column("reward", self._as_reward, None)
+
+    def _as_reward(self, value: object) -> float | None:
+        if isinstance(value, str):
+            text = value.strip()
+            if text.endswith("%"):
+                percent = self._as_reward(text.rstrip("%"))
+                return None if percent is None else percent / 100
+            if _COMMA_NUMBER.fullmatch(text):
+                if _GROUPED_NUMBER.fullmatch(text):
+                    self._ambiguous_number = self._ambiguous_number or text
+                else:
+                    self._decimal_comma_seen = True
+                value = text.replace(",", ".")
+        return as_score(value)
+
+    def _add_details(self, attempts: list[Attempt]) -> None:
+        if self._columns.keys("kind"):
+            for attempt, kind in zip(attempts, self._values("kind"), strict=True):
+                if kind == "task_started":
+                    attempt.finished, attempt.outcome, attempt.reward = False, None, None
+        if self._columns.keys("duration_ms"):
+            for attempt, duration in zip(attempts, self._values("duration_ms"), strict=True):
+                attempt.duration_ms = _as_duration(duration)
+        if self._options.keep_text:
+            texts = zip(attempts, *map(self._values, ("prompt", "output", "error")), strict=True)
+            with self._content.blamed():
+                for attempt, prompt, output, error in texts:
+                    add_text(attempt, prompt, output, None if is_blank(error) else error or None)
+
+    def _values(self, role: str) -> list[Any]:
+        keys, rows = self._columns.keys(role), self._batch.rows
+        if not keys:
+            return [None] * len(rows)
+        if len(keys) == 1:
+            try:
+                return list(map(itemgetter(keys[0]), rows))
+            except KeyError:
+                return [row.get(keys[0]) for row in rows]
+        values = []
+        for row, place in zip(*self._batch, strict=True):
+            found = [row[key] for key in keys if key in row]
+            if len(found) > 1 and role in ("task", "outcome", "reward") and found[0] != found[1]:
+                raise self._content.error(f"{' and '.join(map(quoted, keys))} disagree; rename one", place)
+            values.append(found[0] if found else None)
+        return values
+
+    def _column(self, role: str, convert: Callable[[Any], T], default: T) -> list[T]:
+        if not self._columns.keys(role):
+            return [default] * len(self._batch.rows)
+        values = self._values(role)
+        try:
+            # Most columns hold few distinct values.
+            converted = {value: convert(value) for value in set(values)}
+        except (InputError, TypeError):
+            return self._convert(role, values, convert)
+        return list(map(converted.__getitem__, values))
+
+    def _convert(self, role: str, values: Iterable[Any], convert: Callable[[Any], T]) -> list[T]:
+        converted: list[T] = []
+        try:
+            for value in values:
+                converted.append(convert(value))
+        except InputError as error:
+            problem = f"column {quoted(self._columns.keys(role)[0])}: {error}"
+            raise self._content.error(problem, self._batch.places[len(converted)]) from None
+        return converted
+
+    def results(self) -> Results:
+        self._columns.require_rest()
+        if self._ambiguous_number and not self._decimal_comma_seen:
+            raise self._content.error(
+                f"the comma in {self._ambiguous_number!r} may mark decimals or thousands; "
+                "write results with a decimal point and no grouping"
+            )
+        self._check_task_column()
+        attempts = self._numbered()
+        has_outcomes = bool(self._columns.keys("outcome")) and self._settle_blank_outcomes(attempts)
+        role = "outcome" if has_outcomes or not self._columns.keys("reward") else "reward"
+        results = self._content.results(
+            f"table ({self._content.kind})", attempts, self._columns.keys(role)[0]
+        )
+        results.has_phases = bool(self._columns.keys("phase"))
+        return results
+
+    def _check_task_column(self) -> None:
+        """`task` often names the benchmark, while `id` tells its problems apart."""
+        key, first = self._columns.keys("task")[0], self._attempts[0].task_id
+        for other in self._columns.other_task_keys():
+            varies = len({str(row.get(other)) for row in self._content.sample}) > 1
+            if varies and all(attempt.task_id == first for attempt in self._attempts):
+                raise self._content.error(
+                    f"column {quoted(key)} is the same in every row while {quoted(other)} varies; "
+                    "say which one names the task with --task-column"
+                )
+
+    def _numbered(self) -> list[Attempt]:
+        if self._numbers == {_UNNUMBERED}:
+            return number_repeats(self._attempts)
+        attempts, unnumbered = self._attempts, []
+        if _UNNUMBERED in self._numbers:
+            unnumbered = [attempt for attempt in attempts if attempt.number == _UNNUMBERED]
+            attempts = [attempt for attempt in attempts if attempt.number != _UNNUMBERED]
+        if 0 in self._numbers:
+            for attempt in attempts:
+                attempt.number += 1
+        for attempt in number_repeats(unnumbered):
+            attempt.number += max(self._numbers) + (0 in self._numbers)
+        return latest_reports(attempts) + unnumbered
+
+    def _settle_blank_outcomes(self, attempts: list[Attempt]) -> bool:
+        """Where other rows pass or fail, a reward beside a blank outcome is a placeholder, not a result."""
+        judged = {a.phase for a in attempts if a.outcome == "passed" or a.outcome == "failed"}
+        if self._columns.keys("reward"):
+            for attempt in attempts:
+                if attempt.outcome is None and attempt.finished and attempt.phase in judged - {"training"}:
+                    attempt.outcome, attempt.reward = "error", None
+        return bool(judged)
+
+
+def _as_outcome(value: object) -> Outcome | None:
+    if is_blank(value):
+        return None
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word in OUTCOMES:
+            return OUTCOMES[word]
+        value = {"0": 0, "1": 1}.get(re.sub(r"[.,]0*$", "", word), value)
+    if value in (0, 1):
+        return "passed" if value else "failed"
+    raise InputError(f"{quoted(value)} is not an outcome; use passed, failed or error, true or false, 1 or 0")
+
+
+def _as_phase(value: object) -> Phase:
+    if isinstance(value, str) and (phase := _PHASES.get(value.strip().lower())):
+        return phase
+    raise InputError(f"{quoted(value)} is not a phase; use baseline, training or evaluation")
+
+
+def _as_whole(value: object, most: int) -> int | None:
+    if is_blank(value):
+        return None
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = -1.0
+    if not (0 <= number <= most and number.is_integer()):
+        raise InputError(f"{quoted(value)} is not a whole number from 0 to {most:,}")
+    return int(number)
+
+
+def _as_number(value: object) -> int:
+    number = _as_whole(value, MAX_ATTEMPT - 1)
+    return _UNNUMBERED if number is None else number
+
+
+def _as_step(value: object) -> int | None:
+    return _as_whole(value, MAX_STEP)
+
+
+def _as_prompt_hash(value: object) -> str | None:
+    # Saving a table on Windows changes the line ends inside its cells too.
+    text = as_text(value).strip().replace("\r\n", "\n")
+    return hash_prompt(text) if text else None
+
+
+def _as_duration(value: object) -> float | None:
+    try:
+        return as_duration_ms(float(value) if isinstance(value, str) else value)
+    except ValueError:
+        return None

@@ -1,0 +1,162 @@
+"""Single values, as files spell them. An InputError from here gains its file and line from the caller."""
+
+import json
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from rlverdict.attempts.attempt import Attempt
+from rlverdict.attempts.event import Outcome
+from rlverdict.attempts.text import MAX_MESSAGE_BYTES, fit_text, printable
+from rlverdict.errors import InputError
+
+# Beyond this, a sum of squares overflows.
+MAX_REWARD = 1e100
+BLANKS = frozenset({"", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "nil", "\\n"})
+
+_OUTCOME_WORDS: dict[Outcome, str] = {
+    "passed": "passed pass true t yes y success succeeded ok correct resolved solved",
+    "failed": "failed fail false f no n failure incorrect wrong unresolved unsolved",
+    "error": "error errored exception crashed",
+}
+OUTCOMES = {word: outcome for outcome, words in _OUTCOME_WORDS.items() for word in words.split()}
+_SCORES = {"passed": 1.0, "failed": 0.0, "error": None}
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxlevel = 60, 2
+
+
+def quoted(value: object) -> str:
+    return _SHORT.repr(value)
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    shown = [printable(str(name))[:120] for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in BLANKS
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def as_task_id(value: object) -> str:
+    """7, 7.0 and " 7" are one task: tools and spreadsheets turn each into the others."""
+    if isinstance(value, str):
+        if text := value.strip():
+            return text.encode(errors="backslashreplace").decode()
+    elif isinstance(value, float):
+        if math.isfinite(value):
+            return str(int(value)) if value.is_integer() else repr(value)
+    elif isinstance(value, list | dict):
+        raise InputError(f"a task id must be text or a number, not {quoted(value)}")
+    elif value is not None:
+        return str(value)
+    raise InputError("the task id is missing")
+
+
+def as_score(value: object) -> float | None:
+    """None where there is no usable result, which is never the same as zero."""
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word in BLANKS:
+            return None
+        if word in OUTCOMES:
+            return _SCORES[OUTCOMES[word]]
+        try:
+            value = float(word.replace("\N{MINUS SIGN}", "-").replace("_", "!"))
+        except ValueError:
+            raise InputError(f"{quoted(value)} is neither a number nor pass or fail") from None
+    if value is None:
+        return None
+    if not isinstance(value, int | float | Decimal):
+        raise InputError(f"{quoted(value)} is not a number")
+    if not isinstance(value, int) and not math.isfinite(value):
+        return None
+    if not -MAX_REWARD <= value <= MAX_REWARD:
+        raise InputError(f"a result must be within ±{MAX_REWARD:g}")
+    return float(value)
+
+
+def numeric_fields(row: Mapping[str, Any], but: frozenset[str] = frozenset()) -> dict[str, float]:
+    """The fields of `row` that could serve as a score."""
+    return {
+        name: float(value)
+        for name, value in row.items()
+        if isinstance(value, int | float) and name not in but and abs(value) <= MAX_REWARD
+    }
+
+
+def as_text(value: object) -> str:
+    """A prompt or an answer. Of chat messages only roles and words count: the rest varies by version."""
+    if isinstance(value, list):
+        return "\n".join(map(_message_text, value))
+    return _message_text(value)
+
+
+def _message_text(message: object) -> str:
+    if isinstance(message, dict) and "content" in message:
+        content = message["content"]
+        parts = content if isinstance(content, list) else [content]
+        words = (part.get("text", part) if isinstance(part, dict) else part for part in parts)
+        return f"{_plain_text(message.get('role'))}: " + "\n".join(map(_plain_text, words))
+    return _plain_text(message)
+
+
+def _plain_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    try:
+        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
+    except (RecursionError, TypeError, ValueError):
+        raise InputError("a value is nested too deeply, or is not JSON") from None
+
+
+def as_setup(settings: Mapping[str, object]) -> dict[str, str]:
+    """Settings as comparable text. An empty one is left out, since versions differ in writing them."""
+    setup = {}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            value = {key: item for key, item in value.items() if item not in (None, {}, [])}
+        if value not in (None, "", {}, []):
+            setup[name] = _plain_text(value).encode(errors="backslashreplace").decode()
+    return setup
+
+
+def at(document: object, *path: str) -> Any:
+    """The value at `path`, or None. For details that a verdict can do without."""
+    for key in path:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def as_duration_ms(value: object, unit_ms: float = 1.0) -> float | None:
+    if isinstance(value, int | float) and 0 <= value <= MAX_REWARD:
+        return value * unit_ms
+    return None
+
+
+def ms_between(start: object, end: object) -> float | None:
+    try:
+        elapsed = datetime.fromisoformat(str(end)) - datetime.fromisoformat(str(start))
+    except (TypeError, ValueError):
+        return None
+    return as_duration_ms(elapsed.total_seconds(), 1000)
+
+
+def scored(task_id: str, score: float | None) -> Attempt:
+    return Attempt(task_id, "error" if score is None else None, score)
+
+
+def judged(task_id: str, passed: bool | None) -> Attempt:
+    return Attempt(task_id, "error" if passed is None else "passed" if passed else "failed")
+
+
+def add_text(attempt: Attempt, input: object = None, output: object = None, message: object = None) -> None:
+    attempt.input = fit_text(as_text(input)) or None
+    attempt.output = fit_text(as_text(output)) or None
+    attempt.message = fit_text(as_text(message), MAX_MESSAGE_BYTES) or None
