@@ -1,1 +1,46 @@
 """Did a reinforcement-learning run get better, and did it cheat?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rlverdict.errors import InputError, RLVerdictError
+
+if TYPE_CHECKING:
+    from rlverdict.api import Report, compare, summarize
+    from rlverdict.attempts.summary import Summary
+    from rlverdict.client.http import Client
+    from rlverdict.client.run import Run
+    from rlverdict.verdict.model import Verdict
+
+__all__ = [
+    "Client",
+    "InputError",
+    "RLVerdictError",
+    "Report",
+    "Run",
+    "Summary",
+    "Verdict",
+    "compare",
+    "summarize",
+]
+
+# Loaded on first use, so that a trainer which only reports does not pay for NumPy or the readers.
+_HOMES = {
+    "Client": "client.http",
+    "Report": "api",
+    "Run": "client.run",
+    "Summary": "attempts.summary",
+    "Verdict": "verdict.model",
+    "compare": "api",
+    "summarize": "api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rlverdict' has no attribute {name!r}")
+        return getattr(import_module(f"rlverdict.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

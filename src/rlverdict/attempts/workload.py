@@ -127,4 +127,3 @@ class ExportHeader(msgspec.Struct):
     status: Status
     events: int
     losses: list[Batch]
-    full_phases: list[str]

@@ -1,0 +1,3 @@
+from rlverdict.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What the attempts support: the paired comparison, its interval, and findings."""

@@ -1,0 +1,19 @@
+"""The chance that at least one of k attempts passes: the unbiased estimator of Chen et al. (2021)."""
+
+import numpy as np
+
+from rlverdict.verdict.estimates import Values
+
+MAX_K = 1024
+
+
+def pass_at_k(attempts: Values, passes: Values) -> dict[str, float]:
+    """The mean over tasks, for each k that every task has enough attempts for."""
+    kinds, tasks = np.unique(attempts + 1j * passes, return_counts=True)
+    tried, failed = kinds.real, kinds.real - kinds.imag
+    none_pass = np.ones(len(kinds))
+    rates = {"1": float((passes / attempts).mean())}
+    for drawn in range(min(int(attempts.min()), MAX_K)):
+        none_pass *= np.maximum(failed - drawn, 0) / (tried - drawn)
+        rates.setdefault(str(drawn + 1), float(np.average(1 - none_pass, weights=tasks)))
+    return rates
