@@ -8,7 +8,22 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from rlverdict.attempts.lines import MARK
 from rlverdict.attempts.results import Results
 from rlverdict.errors import InputError
-from rlverdict.readers import event_log, table, verifiers
+from rlverdict.readers import (
+    evalplus,
+    event_log,
+    harbor,
+    inspect_ai,
+    lm_eval,
+    nemo_gym,
+    sb3,
+    swebench,
+    table,
+    terminal_bench,
+    trl,
+    verifiers,
+    verifiers_traces,
+    verl,
+)
 from rlverdict.readers.content.base import Content, FileContent
 from rlverdict.readers.content.frames import Rows
 from rlverdict.readers.content.json_text import JsonDocument
@@ -51,6 +66,20 @@ _TABLE = Format(table.recognises, table.read)
 # The first that recognises a source reads it.
 FORMATS = (
     _EVENT_LOG,
+    Format(inspect_ai.recognises, inspect_ai.read, inspect_ai.read_together),
+    Format(sb3.recognises_evaluations, sb3.read_evaluations),
+    Format(sb3.recognises_monitor, sb3.read_monitor, sb3.read_monitors),
+    Format(lm_eval.recognises, lm_eval.read, lm_eval.read_together),
+    Format(nemo_gym.recognises, nemo_gym.read),
+    Format(swebench.recognises, swebench.read),
+    Format(swebench.recognises_instance, swebench.read_instance, swebench.read_instances),
+    Format(terminal_bench.recognises, terminal_bench.read),
+    Format(harbor.recognises_job, harbor.read_job),
+    Format(harbor.recognises_trial, harbor.read_trial, harbor.read_trials),
+    Format(evalplus.recognises, evalplus.read),
+    Format(verl.recognises, verl.read, verl.read_together),
+    Format(trl.recognises, trl.read, trl.read_together),
+    Format(verifiers_traces.recognises, verifiers_traces.read),
     Format(verifiers.recognises, verifiers.read),
     _TABLE,
 )

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from rlverdict.attempts.attempt import Attempt
-from rlverdict.attempts.event import MAX_ATTEMPT, MAX_STEP, Outcome, Phase
+from rlverdict.attempts.event import MAX_ATTEMPT, Outcome, Phase
 from rlverdict.attempts.results import Results
 from rlverdict.attempts.text import hash_prompt
 from rlverdict.errors import InputError
@@ -25,8 +25,10 @@ from rlverdict.readers.values import (
     add_text,
     as_duration_ms,
     as_score,
+    as_step,
     as_task_id,
     as_text,
+    as_whole,
     is_blank,
     quoted,
 )
@@ -101,7 +103,7 @@ class _Table:
         numbers = self._column("attempt", _as_number, _UNNUMBERED)
         self._numbers.update(numbers)
         phases = self._column("phase", _as_phase, "evaluation")
-        steps = self._column("step", _as_step, None)
+        steps = self._column("step", as_step, None)
         hashes = self._column("prompt", _as_prompt_hash, None)
         attempts = list(map(Attempt, tasks, outcomes, rewards, numbers, phases, steps, repeat(True), hashes))
         self._add_details(attempts)
@@ -200,9 +202,7 @@ class _Table:
         attempts = self._numbered()
         has_outcomes = bool(self._columns.keys("outcome")) and self._settle_blank_outcomes(attempts)
         role = "outcome" if has_outcomes or not self._columns.keys("reward") else "reward"
-        results = self._content.results(
-            f"table ({self._content.kind})", attempts, self._columns.keys(role)[0]
-        )
+        results = self._content.results("table", attempts, self._columns.keys(role)[0])
         results.has_phases = bool(self._columns.keys("phase"))
         return results
 
@@ -260,25 +260,9 @@ def _as_phase(value: object) -> Phase:
     raise InputError(f"{quoted(value)} is not a phase; use baseline, training or evaluation")
 
 
-def _as_whole(value: object, most: int) -> int | None:
-    if is_blank(value):
-        return None
-    try:
-        number = float(str(value))
-    except ValueError:
-        number = -1.0
-    if not (0 <= number <= most and number.is_integer()):
-        raise InputError(f"{quoted(value)} is not a whole number from 0 to {most:,}")
-    return int(number)
-
-
 def _as_number(value: object) -> int:
-    number = _as_whole(value, MAX_ATTEMPT - 1)
+    number = as_whole(value, MAX_ATTEMPT - 1)
     return _UNNUMBERED if number is None else number
-
-
-def _as_step(value: object) -> int | None:
-    return _as_whole(value, MAX_STEP)
 
 
 def _as_prompt_hash(value: object) -> str | None:

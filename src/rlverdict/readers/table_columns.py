@@ -35,6 +35,17 @@ def is_header(names: Iterable[str], options: ReadOptions) -> bool:
     return any(spelling(name) in wanted for name in names)
 
 
+def task_key(content: Content, options: ReadOptions) -> str | None:
+    """The task column of a format that usually has none."""
+    keys = {spelling(key): key for key in content.columns}
+    if options.task_column and spelling(options.task_column) not in keys:
+        raise content.error(
+            f"there is no column {quoted(options.task_column)}; it has {listed(content.columns)}"
+        )
+    names = [options.task_column] if options.task_column else [n for n in USUAL_NAMES["task"] if n != "task"]
+    return next((keys[spelling(name)] for name in names if spelling(name) in keys), None)
+
+
 class Columns:
     """Maps roles to keys as they turn up, since a row of JSON may leave out any key."""
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from rlverdict.attempts.attempt import Attempt
-from rlverdict.attempts.event import Outcome
+from rlverdict.attempts.event import MAX_STEP, Outcome
 from rlverdict.attempts.text import MAX_MESSAGE_BYTES, fit_text, printable
 from rlverdict.errors import InputError
 
@@ -82,6 +82,22 @@ def as_score(value: object) -> float | None:
     return float(value)
 
 
+def as_whole(value: object, most: int) -> int | None:
+    if is_blank(value):
+        return None
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = -1.0
+    if not (0 <= number <= most and number.is_integer()):
+        raise InputError(f"{quoted(value)} is not a whole number from 0 to {most:,}")
+    return int(number)
+
+
+def as_step(value: object) -> int | None:
+    return as_whole(value, MAX_STEP)
+
+
 def numeric_fields(row: Mapping[str, Any], but: frozenset[str] = frozenset()) -> dict[str, float]:
     """The fields of `row` that could serve as a score."""
     return {
@@ -117,13 +133,13 @@ def _plain_text(value: object) -> str:
 
 
 def as_setup(settings: Mapping[str, object]) -> dict[str, str]:
-    """Settings as comparable text. An empty one is left out, since versions differ in writing them."""
+    """Settings as comparable text. Versions differ in whether they write an empty one."""
     setup = {}
     for name, value in settings.items():
         if isinstance(value, dict):
             value = {key: item for key, item in value.items() if item not in (None, {}, [])}
-        if value not in (None, "", {}, []):
-            setup[name] = _plain_text(value).encode(errors="backslashreplace").decode()
+        text = "not set" if value in (None, "", {}, []) else _plain_text(value)
+        setup[name] = text.encode(errors="backslashreplace").decode()
     return setup
 
 

@@ -68,8 +68,7 @@ def read(content: Content, options: ReadOptions) -> Results:
     results = content.results("verifiers", number_repeats(attempts), metric)
     if derived:
         note_derived_ids(results, "prompt and answer")
-    if content.path:
-        metadata = read_companion(content.path.with_name("metadata.json"))
+    if content.path and (metadata := read_companion(content.path.with_name("metadata.json"))):
         results.setup = as_setup(
             {
                 "environment": metadata.get("env_id", metadata.get("env")),

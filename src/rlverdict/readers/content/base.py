@@ -78,6 +78,18 @@ class Content:
         """The first rows, by which a format is recognised."""
         return next(self.batches(), Batch([], ())).rows[:_SAMPLE_ROWS]
 
+    @property
+    def first(self) -> Row:
+        """The first row or, of a long document, its start."""
+        return self.sample[0] if self.sample else {}
+
+    def document(self) -> Row:
+        """The whole of a source that is one JSON object."""
+        rows = self.map_rows(lambda row: row)
+        if len(rows) != 1:
+            raise self.error(f"expected one JSON object, found {len(rows):,}")
+        return rows[0]
+
     @cached_property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(key for row in self.sample for key in row))

@@ -47,7 +47,7 @@ def read_companion(path: Path) -> Row:
 
 
 class JsonText(FileContent):
-    """A file that starts as JSON. Either kind can be walked as one document."""
+    """A file that starts as JSON."""
 
     kind = "JSON"
 
@@ -62,10 +62,6 @@ class JsonText(FileContent):
             stream = JsonStream(read, self)
             yield stream
             stream.expect_end()
-
-    def document(self) -> Any:
-        with self.walk() as stream:
-            return stream.value()
 
 
 class JsonLines(JsonText):
