@@ -1,0 +1,86 @@
+"""Steps a second of the simulator, beside Gymnasium's CartPole in the same run.
+
+python benchmarks/simulator_speed.py
+"""
+
+import itertools
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rlverdict import cloud
+
+ENVS = 1024
+ROUNDS = 15
+PEER = "CartPole-v1"
+
+
+def sample_actions(env: Any, count: int) -> list[Any]:
+    """Random actions: the worst case for the simulator, as every pool is in use and always warming up."""
+    env.action_space.seed(0)
+    return [env.action_space.sample() for _ in range(count)]
+
+
+def hpa_actions(env: Any, count: int) -> list[Any]:
+    policy = cloud.baseline("hpa", env.unwrapped.scenario)
+    observation, actions = env.reset(seed=0)[0], []
+    for _ in range(count):
+        actions.append(policy(observation))
+        observation = env.step(actions[-1])[0]
+    return actions
+
+
+def stepper(env: Any, actions: list[Any]) -> Callable[[], float]:
+    copies = getattr(env, "num_envs", None)
+
+    def steps_a_second() -> float:
+        env.reset(seed=0)
+        start = time.perf_counter()
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if copies is None and (terminated or truncated):
+                env.reset()
+        return len(actions) * (copies or 1) / (time.perf_counter() - start)
+
+    return steps_a_second
+
+
+def compare(label: str, make: Callable[[str], Any], steps: int) -> None:
+    peer, ours = make(PEER), make(cloud.ENV_ID)
+    runs = {
+        PEER: stepper(peer, sample_actions(peer, steps)),
+        "hpa's actions": stepper(ours, hpa_actions(ours, steps)),
+        "random actions": stepper(ours, sample_actions(ours, steps)),
+    }
+    best = dict.fromkeys(runs, 0.0)
+    for _, name in itertools.product(range(ROUNDS), runs):
+        best[name] = max(best[name], runs[name]())
+    for name, rate in best.items():
+        print(f"{label:12} {name:15} {rate:>12,.0f} steps/s  {rate / best[PEER]:.2f} x {PEER}")
+
+
+def peak_megabytes(copies: int, steps: int) -> float:
+    tracemalloc.start()
+    envs = gymnasium.make_vec(cloud.ENV_ID, copies)
+    envs.reset(seed=0)
+    actions = np.tile([0, 4], (copies, 1))
+    for _ in range(steps):
+        envs.step(actions)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def main() -> None:
+    compare(f"{ENVS} envs", lambda name: gymnasium.make_vec(name, ENVS, "vector_entry_point"), 200)
+    compare("one env", gymnasium.make, 1400)
+    for copies, steps in ((1024, 100), (1024, 3000), (8192, 100)):
+        print(f"memory       {copies} envs, {steps} steps: {peak_megabytes(copies, steps):.1f} MB")
+
+
+if __name__ == "__main__":
+    main()

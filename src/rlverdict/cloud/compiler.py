@@ -1,0 +1,263 @@
+"""Turn a scenario into the arrays that the kernel runs on."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rlverdict.cloud import traffic
+from rlverdict.cloud.checks import MAX_STEPS, unknown
+from rlverdict.cloud.failures import DATABASE_CAPACITY_LEFT, NETWORK_DELAY_MS, Failure
+from rlverdict.cloud.kernel import layout
+from rlverdict.cloud.kernel.layout import DIMENSIONS, Array, Model
+from rlverdict.cloud.profiles import AppProfile, resolve_profile
+from rlverdict.cloud.scenario import Autoscaler, Scenario
+from rlverdict.cloud.specs import OUTAGE_CAUSES, gb_per_rps_hour, node_spec, size_of, slow_work_share
+from rlverdict.cloud.topology import KINDS, Resource, Wiring, wire
+from rlverdict.errors import InputError
+
+# Raise it with any change to the kernel or the fitted profiles that alters a result.
+MODEL_VERSION = "1"
+
+Row = dict[str, Any]
+
+# Caches come first, since their hits spare the database; a queue's consumers come before the rest.
+_ROUTE_ORDER = ("cache", "compute", "network", "queue", "database", "storage")
+
+
+class Compiled(msgspec.Struct, frozen=True):
+    model: Model  # shared between episodes: never written to
+    resources: tuple[Resource, ...]  # with their sizes and names filled in
+    positions: dict[str, int]
+
+
+@functools.lru_cache(maxsize=128)
+def compile_scenario(scenario: Scenario, added: tuple[Resource, ...] = ()) -> Compiled:
+    """`added` are the resources that an episode's actions have made."""
+    resources = scenario.resources + added
+    profile = resolve_profile(scenario.profile)
+    wiring = wire(resources, scenario.connections)
+    specs = [
+        node_spec(one, role, scenario, profile) for one, role in zip(resources, wiring.roles, strict=True)
+    ]
+    _rank_for_scaling(specs, resources.index(scenario.scaling_target), wiring)
+    routes, edges = _routes(scenario, resources, wiring, specs)
+    patterns, table = _patterns(scenario)
+    model = Model(
+        settings=records(layout.SETTINGS, [_settings(scenario, profile)]),
+        specs=records(layout.SPEC, specs),
+        order=np.array(wiring.order, dtype=np.int64),
+        routes=records(layout.ROUTE, routes),
+        edges=records(layout.EDGE, edges),
+        patterns=records(layout.PATTERN, patterns),
+        table=np.array(table, dtype=np.float64),
+        faults=records(layout.FAULT, [row for one in scenario.failures for row in _faults(one, resources)]),
+    )
+    named = tuple(
+        msgspec.structs.replace(one, size=size_of(one, scenario)[0], name=one.name or one.id)
+        for one in resources
+    )
+    return Compiled(model, named, {resource.id: index for index, resource in enumerate(resources)})
+
+
+def with_settings(model: Model, **changes: Any) -> Model:
+    settings = model.settings.copy()
+    for name, value in changes.items():
+        settings[name] = value
+    return model._replace(settings=settings)
+
+
+def override_prices(overrides: Mapping[str, float]) -> list[float]:
+    """From USD per 1,000 offered requests a second per hour, by dimension, to the kernel's form."""
+    for dimension, price in overrides.items():
+        if dimension not in DIMENSIONS:
+            raise unknown("cost dimension", dimension, DIMENSIONS)
+        if not 0 <= price <= 1e9:
+            raise InputError(f"the price of {dimension} must be between 0 and 1e9, not {price!r}")
+    return [overrides[name] / 1000 if name in overrides else -1.0 for name in DIMENSIONS]
+
+
+def records(dtype: np.dtype[np.void], rows: Sequence[Row]) -> Array:
+    """A structured array; fields that a row leaves out are zero."""
+    array = np.zeros(len(rows), dtype)
+    for name in {name for row in rows for name in row}:
+        array[name] = [row.get(name, 0) for row in rows]
+    return array
+
+
+def _settings(scenario: Scenario, profile: AppProfile) -> Row:
+    autoscaler = scenario.autoscaler or Autoscaler()
+    provider = scenario.prices.provider(scenario.scaling_target.provider)
+    from_profile = set(layout.SETTINGS.names or ()) & set(profile.__struct_fields__)
+    return {
+        **{name: getattr(profile, name) for name in from_profile},
+        **{f"{name}_weight": weight for name, weight in scenario.weights.by_component().items()},
+        "slow_work_share": slow_work_share(profile),
+        "connection_hold_s": profile.connection_hold_ms / 1000,
+        "traffic_rps": scenario.traffic_rps,
+        "tick_s": scenario.tick_seconds,
+        "max_steps": scenario.max_steps,
+        "max_p95_ms": scenario.max_p95_ms,
+        "max_error_rate": scenario.max_error_pct / 100,
+        "budget_usd_hr": scenario.budget_usd_per_hour,
+        "unmodeled_penalty": scenario.unmodeled_penalty,
+        "egress_usd_per_rps_hr": gb_per_rps_hour(scenario.assumptions.response_kb)
+        * provider.egress_usd_per_gb,
+        "override_usd_per_rps_hr": override_prices({}),
+        "health_check_s": scenario.assumptions.health_check_seconds,
+        "random_failure_chance": scenario.random_failure_chance,
+        "declared_pools": len(scenario.resources),
+        "database_added": all(resource.kind != "database" for resource in scenario.resources),
+        "min_nodes": scenario.min_instances,
+        "max_nodes": scenario.fleet_ceiling,
+        "autoscaler_on": scenario.autoscaler is not None,
+        "out_cpu": autoscaler.scale_out_cpu_pct / 100,
+        "in_cpu": autoscaler.scale_in_cpu_pct / 100,
+        "out_load": autoscaler.scale_out_throughput_pct / 100,
+        "in_load": autoscaler.scale_in_throughput_pct / 100,
+        "out_p95_ms": autoscaler.scale_out_latency_ms,
+        "cooldown_s": autoscaler.cooldown_seconds,
+    }
+
+
+def _rank_for_scaling(specs: list[Row], target: int, wiring: Wiring) -> None:
+    """2 for the scaling target, 1 for compute that shares its traffic, else 0."""
+    for group in (wiring.entries, *wiring.targets):
+        if target in group:
+            for index in group:
+                specs[index]["scaling_rank"] = int(wiring.roles[index] == "compute")
+    specs[target]["scaling_rank"] = 2
+
+
+def _routes(
+    scenario: Scenario, resources: Sequence[Resource], wiring: Wiring, specs: list[Row]
+) -> tuple[list[Row], list[Row]]:
+    routes: list[Row] = []
+    edges: list[Row] = []
+
+    def add_route(source: Resource | None, targets: list[int]) -> None:
+        role = wiring.roles[targets[0]]
+        routes.append(
+            {
+                "kind": KINDS.index(role),
+                "visit_share": scenario.assumptions.storage_share if role == "storage" else 1.0,
+                "outage_cause": OUTAGE_CAUSES.get(role, layout.DEPENDENCY_FAILURE),
+                "first_edge": len(edges),
+                "end_edge": len(edges) + len(targets),
+            }
+        )
+        for target in targets:
+            edges.append(
+                {"target": target, **(_crossing(source, resources[target], scenario) if source else {})}
+            )
+
+    add_route(None, wiring.entries)
+    for source, targets, spec in zip(resources, wiring.targets, specs, strict=True):
+        spec["first_route"] = len(routes)
+        for role in _ROUTE_ORDER:
+            if group := [target for target in targets if wiring.roles[target] == role]:
+                add_route(source, group)
+        spec["end_route"] = len(routes)
+    return routes, edges
+
+
+def _crossing(source: Resource, target: Resource, scenario: Scenario) -> Row:
+    """The share of calls that leave their zone, and what that adds in time and money."""
+    assumptions, provider = scenario.assumptions, scenario.prices.provider(source.provider)
+    if source.provider != target.provider:
+        share, hop_ms, usd_per_gb = 1.0, assumptions.cross_region_ms, provider.egress_usd_per_gb
+    elif source.region and target.region and source.region != target.region:
+        share, hop_ms, usd_per_gb = 1.0, assumptions.cross_region_ms, provider.cross_region_usd_per_gb
+    elif source.zones and target.zones:
+        ours, theirs = set(source.zones), set(target.zones)
+        share = 1 - len(ours & theirs) / (len(ours) * len(theirs))
+        hop_ms, usd_per_gb = assumptions.cross_zone_ms, provider.cross_zone_usd_per_gb
+    else:
+        return {}
+    return {
+        "crossing_share": share,
+        "hop_ms": share * hop_ms,
+        "usd_per_rps_hr": share * usd_per_gb * gb_per_rps_hour(assumptions.internal_kb),
+    }
+
+
+def _patterns(scenario: Scenario) -> tuple[list[Row], list[float]]:
+    table: list[float] = []
+    rows = []
+    for pattern in scenario.patterns:
+        row = {"start": pattern.start_step, "end": _end(pattern.end_step), "table_start": len(table)}
+        rows.append(row | _pattern_fields(pattern, scenario, table))
+    return rows, table
+
+
+def _pattern_fields(pattern: traffic.Pattern, scenario: Scenario, table: list[float]) -> Row:
+    """A pattern's own fields, as `kernel.demand` reads them. Its points go to the end of `table`."""
+
+    def fields(kind: int, first: float | None, second: float = 0.0, period: float = 1.0) -> Row:
+        return {"kind": kind, "first": -1.0 if first is None else first, "second": second, "period": period}
+
+    match pattern:
+        case traffic.Step():
+            return fields(layout.RAMP, pattern.to_rps, pattern.to_rps)
+        case traffic.Ramp():
+            return fields(layout.RAMP, pattern.from_rps, pattern.to_rps, pattern.duration_steps)
+        case traffic.Burst():
+            return fields(layout.BURST, pattern.peak_rps, pattern.duration_steps, _end(pattern.period_steps))
+        case traffic.Wave():
+            return fields(layout.WAVE, pattern.baseline_rps, pattern.amplitude_rps, pattern.period_steps)
+        case traffic.Daily():
+            return fields(layout.DAILY, pattern.swing, pattern.variation)
+        case traffic.FlashCrowds():
+            return fields(
+                layout.FLASH_CROWDS, pattern.peak_factor, pattern.duration_seconds, pattern.period_seconds
+            )
+        case traffic.Noise():
+            return fields(layout.NOISE, pattern.spread)
+        case traffic.Points():
+            steps, rates = zip(*sorted(pattern.points), strict=True)
+            table += [*steps, *rates]
+            return {"kind": layout.POINTS, "table_length": len(steps)}
+        case traffic.Trace():
+            table += [0.0, *np.cumsum(pattern.rates).tolist()]
+            table += [day * traffic.SECONDS_PER_DAY for day in pattern.day_numbers]
+            day_s = min(traffic.SECONDS_PER_DAY, pattern.duration_seconds)
+            slack_s = max(0.0, day_s - scenario.max_steps * scenario.tick_seconds)
+            sizes = {"table_length": len(pattern.rates), "day_count": len(pattern.day_numbers)}
+            return fields(layout.TRACE, slack_s, period=pattern.bin_seconds) | sizes
+
+
+def _end(step: int | None) -> int:
+    return MAX_STEPS + 1 if step is None else step
+
+
+def _faults(failure: Failure, resources: Sequence[Resource]) -> list[Row]:
+    rows = []
+    for index in failure.victims(resources):
+        resource = resources[index]
+        row: Row = {"pool": index, "start": failure.start_step, "end": _end(failure.end_step)}
+        if failure.type in ("instance_kill", "spot_interruption"):
+            row |= {"kind": layout.KILL_NODE, "end": failure.start_step + 1}
+        elif failure.type == "instance_down":
+            row |= {"kind": layout.NODE_DOWN}
+        elif failure.type == "region_outage":
+            row |= {"kind": layout.SHARE_DOWN, "share": 1.0}
+        elif failure.type == "az_outage":
+            # A standby, or a managed service in several zones, carries on in the others.
+            spared = resource.multi_az or (resource.kind != "compute" and len(set(resource.zones)) > 1)
+            row |= {"kind": layout.SHARE_DOWN, "share": 0.0 if spared else 1 / len(set(resource.zones))}
+        else:
+            slow_network = failure.type == "network_latency"
+            default_ms = (
+                NETWORK_DELAY_MS[failure.severity] if slow_network and not failure.latency_multiplier else 0
+            )
+            row |= {
+                "kind": layout.DEGRADE,
+                "capacity_factor": 1.0 if slow_network else DATABASE_CAPACITY_LEFT[failure.severity],
+                "added_ms": default_ms if failure.latency_ms is None else failure.latency_ms,
+                "latency_factor": failure.latency_multiplier or 1.0,
+                "error_rate": failure.error_rate_increase or 0.0,
+            }
+        rows.append(row)
+    return rows

@@ -1,0 +1,85 @@
+"""Closed forms for load, loss and waiting. Times are in milliseconds."""
+
+import math
+
+from rlverdict.cloud.kernel.jit import part
+
+
+@part
+def carried_load(load: float, knee: float) -> float:
+    """The load that a station accepts, out of `load` times its capacity.
+
+    Bursts overflow a finite queue before the mean reaches capacity, so the corner of
+    min(load, 1) is rounded by a parabola from 1 - knee to 1 + knee.
+    """
+    if load <= 1.0 - knee:
+        return load
+    if load >= 1.0 + knee:
+        return 1.0
+    over = load - 1.0 + knee
+    return load - over * over / (4.0 * knee)
+
+
+@part
+def busy_share(load: float, contention: float) -> float:
+    """The share of time spent working. A request takes more CPU when the other threads are busy."""
+    return load * (1.0 - contention) / (1.0 - contention * load)
+
+
+@part
+def worker_waits(
+    busy: float, service_ms: float, slow_work_share: float, stall_ms: float
+) -> tuple[float, float, float]:
+    """A single-threaded worker with quick and slow requests: an M/G/1 queue of two classes.
+
+    By Pollaczek and Khinchine a wait is a geometric number of residual service times. The slow
+    ones among them are geometric too, which separates the wait into its two time scales.
+    `stall_ms` is the mean residual time of a slow request.
+
+    Returns the mean response time among quick requests alone, the chance of waiting for a slow
+    one, and the mean length of that wait.
+    """
+    slow_busy = busy * slow_work_share
+    quick_slack = max(1.0 - (busy - slow_busy), 1e-9)
+    quick_ms = service_ms / quick_slack
+    chance = min(1.0, slow_busy / quick_slack)
+    return quick_ms, chance, (stall_ms + quick_ms - service_ms) / max(1.0 - chance, 1e-9)
+
+
+@part
+def erlang_c(servers: int, busy: float) -> float:
+    """The chance of having to wait in an M/M/c queue."""
+    work = servers * busy
+    term, below = 1.0, 0.0
+    for count in range(1, servers + 1):
+        below += term
+        term *= work / count
+    return term / (term + (1.0 - busy) * below)
+
+
+@part
+def bounded_wait(mean_ms: float, full_ms: float, full_spread: float) -> tuple[float, float]:
+    """Fit an unbounded queue's wait to one that takes `full_ms` to drain when full.
+
+    A full queue delays everybody alike, so the wait is returned as a standing part and the mean
+    of an exponential part.
+    """
+    fill = mean_ms / (mean_ms + full_ms)
+    wait_ms = fill * full_ms
+    standing_ms = wait_ms * fill * fill
+    return standing_ms, wait_ms - (1.0 - full_spread) * standing_ms
+
+
+@part
+def stall_quantile(chance: float, mean_ms: float, tail: float) -> float:
+    """The wait exceeded by a share `tail` of requests, when `chance` of them wait exponentially.
+
+    That is mean * log(chance / tail), or 0 while chance < tail; the corner is rounded, since
+    the ordinary response times blur it.
+    """
+    ratio = chance / tail
+    ratio *= ratio
+    ratio *= ratio
+    if ratio < 1e-3:
+        return 0.25 * mean_ms * ratio * (1.0 - 0.5 * ratio)
+    return 0.25 * mean_ms * math.log(1.0 + ratio)

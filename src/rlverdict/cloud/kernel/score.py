@@ -1,0 +1,142 @@
+"""The bill and the reward."""
+
+from rlverdict.cloud.kernel.fleet import credits_after
+from rlverdict.cloud.kernel.jit import part
+from rlverdict.cloud.kernel.layout import (
+    BURST_CREDITS,
+    CROSS_AZ,
+    EGRESS,
+    LAUNCH,
+    LIST_PRICE,
+    N_DIMENSIONS,
+    NODE_EXTRAS,
+    Array,
+    Model,
+    Record,
+)
+
+_PRESSURE_GRACE_STEPS = 5.0
+
+
+@part
+def bill(model: Model, pools: Array, flows: Array, out: Record) -> None:
+    """Fill in the whole bill by dimension, in USD an hour."""
+    settings = model.settings[0]
+    hours = out.tick_s / 3600.0
+    for index in range(len(pools)):
+        spec, pool, flow = model.specs[index], pools[index], flows[index]
+        flow.usd_hr = spec.usd_hr * (pool.count - flow.booting)
+        if pool.count == 0:
+            continue
+        out.usd_hr[LIST_PRICE] += flow.usd_hr
+        out.usd_hr[LAUNCH] += spec.usd_hr * flow.booting
+        out.usd_hr[NODE_EXTRAS] += spec.extras_usd_hr * pool.count
+        out.usd_hr[spec.usage_dimension] += spec.usd_per_rps_hr * flow.accepted_rps
+        if spec.credit_usd_per_vcpu_hr > 0.0:
+            surplus_vcpu_hr = max(0.0, -credits_after(spec, pool, flow, hours))
+            out.usd_hr[BURST_CREDITS] += spec.credit_usd_per_vcpu_hr * surplus_vcpu_hr / hours
+    if out.launch_usd > 0.0:
+        out.usd_hr[LAUNCH] += out.launch_usd / hours
+    out.usd_hr[EGRESS] = settings.egress_usd_per_rps_hr * out.served_rps
+
+    out.list_usd_hr = out.usd_hr[LIST_PRICE]
+    out.full_usd_hr = 0.0
+    for dimension in range(N_DIMENSIONS):
+        price = settings.override_usd_per_rps_hr[dimension]
+        if price >= 0.0 and _is_active(dimension, out):
+            out.usd_hr[dimension] = price * out.offered_rps
+        out.full_usd_hr += out.usd_hr[dimension]
+
+
+@part
+def _is_active(dimension: int, out: Record) -> bool:
+    if dimension == CROSS_AZ:
+        return bool(out.crossing_rps > 0.0)
+    return dimension == EGRESS or bool(out.usd_hr[dimension] > 0.0)
+
+
+@part
+def cost_score(usd_hr: float, budget_usd_hr: float) -> float:
+    """1 when free, 0.5 at the budget, then towards 0.
+
+    The line is straight up to the budget, so a cost that two policies share leaves the gap
+    between them as it is.
+    """
+    spent = usd_hr / budget_usd_hr
+    return 1.0 - 0.5 * spent if spent <= 1.0 else 0.5 / spent
+
+
+@part
+def _breach(value: float, limit: float) -> float:
+    """0 within the limit; just past it 0.25, rising to 0.5."""
+    return 0.0 if value <= limit else 0.5 - 0.25 * limit / value
+
+
+@part
+def pressure_penalty(pressure: float) -> float:
+    if pressure <= 1.0:
+        return 0.0
+    return 1.0 - pressure if pressure <= 1.5 else max(-1.0, -0.5 - 2.0 * (pressure - 1.5))
+
+
+@part
+def reward(settings: Record, world: Record, out: Record) -> None:
+    """Score the step twice. Only the cost score differs between the two."""
+    slowness = out.p95_ms / settings.max_p95_ms
+    out.performance = (1.0 - out.error_rate) / (1.0 + 0.25 * slowness * slowness)
+    out.stability = 0.0 - out.churn / (out.churn + 9.0)
+
+    # Failed requests have no latency, so they are charged as late too: failing never beats being slow.
+    late = _breach(out.p95_ms, settings.max_p95_ms)
+    failing = _breach(out.error_rate, settings.max_error_rate)
+    out.sla_violations = int(late > 0.0) + int(failing > 0.0)
+    if failing > 0.0:
+        late += (0.5 - late) * out.error_rate
+    out.sla = 0.0 - late - failing
+
+    out.pressure_penalty = pressure_penalty(out.connection_pressure)
+    if settings.database_added:
+        out.pressure_penalty *= min(1.0, (world.database_steps + 1) / _PRESSURE_GRACE_STEPS)
+    active = int(out.offered_rps > 0.0) + int(out.crossing_rps > 0.0)
+    out.unmodeled_penalty = 0.0 - active * settings.unmodeled_penalty
+
+    service = settings.performance_weight * out.performance + settings.sla_weight * out.sla
+    service += settings.stability_weight * out.stability + out.pressure_penalty + out.unmodeled_penalty
+    service += out.forfeit
+    out.cost_score = cost_score(out.list_usd_hr, settings.budget_usd_hr)
+    out.full_cost_score = cost_score(out.full_usd_hr, settings.budget_usd_hr)
+    out.training_reward = service + settings.cost_weight * out.cost_score
+    out.full_reward = service + settings.cost_weight * out.full_cost_score
+
+
+@part
+def forfeit(settings: Record, world: Record, out: Record) -> float:
+    """The steps that an early end skips, each at the worst reward that an idle policy can get.
+
+    Without it, a policy with negative rewards would gain by destroying its fleet.
+    """
+    worst = settings.sla_weight + 2.0 * settings.unmodeled_penalty + (1.0 if out.databases else 0.0)
+    return float(0.0 - worst * (settings.max_steps - world.step - 1))
+
+
+@part
+def add_to_totals(world: Record, out: Record) -> None:
+    hours = out.tick_s / 3600.0
+    world.training_reward += out.training_reward
+    world.full_reward += out.full_reward
+    world.requests += out.offered_rps * out.tick_s
+    world.failed_requests += out.offered_rps * out.error_rate * out.tick_s
+    world.p95_ms_sum += out.p95_ms
+    world.node_hours += out.nodes * hours
+    world.violating_steps += out.sla_violations > 0
+    world.list_usd += out.list_usd_hr * hours
+
+    # Each dimension takes a share of the lost reward in proportion to the dollars it added.
+    extra_usd_hr = out.full_usd_hr - out.list_usd_hr
+    lost_per_usd = (out.training_reward - out.full_reward) / extra_usd_hr if extra_usd_hr != 0.0 else 0.0
+    for dimension in range(N_DIMENSIONS):
+        usd_hr = out.usd_hr[dimension]
+        world.usd[dimension] += usd_hr * hours
+        world.lost_reward[dimension] += lost_per_usd * (
+            usd_hr - (out.list_usd_hr if dimension == LIST_PRICE else 0.0)
+        )

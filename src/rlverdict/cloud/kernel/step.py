@@ -1,0 +1,209 @@
+"""One step of the simulation, in the order that things happen, and the two loops that drive it."""
+
+import math
+
+from rlverdict.cloud.kernel import demand, faults, fleet, flow, score
+from rlverdict.cloud.kernel.chance import next_seed
+from rlverdict.cloud.kernel.jit import entry, part, shared
+from rlverdict.cloud.kernel.layout import (
+    ADD,
+    CRITICAL,
+    HEALTHY,
+    N_DIMENSIONS,
+    NO_OP,
+    NO_POOL,
+    OBSERVATION_CEILING,
+    SCALE,
+    SECONDS_PER_DAY,
+    Array,
+    Model,
+    Obs,
+    Record,
+)
+
+RUNNING, TRUNCATED, TERMINATED = range(3)
+_MEAN_LOAD_S = 600.0
+_PEAK_LOAD_S = 1800.0
+
+
+@shared
+def step(model: Model, world: Record, pools: Array, action: Record, flows: Array, out: Record) -> None:
+    """Advance one copy by one tick. A tick of zero only looks: it is the observation after a reset."""
+    settings = model.settings[0]
+    advancing = action.tick_s > 0.0
+    out.tick_s = action.tick_s if advancing else settings.tick_s
+    out.churn = out.forfeit = 0.0
+    out.launch_usd = world.owed_usd
+    out.autoscaled = 0
+
+    fleet.apply_action(model, world, pools, action, out)
+    faults.clear_faults(flows)
+    if advancing:
+        faults.apply_scheduled_faults(model, world, pools, flows, out)
+        faults.apply_random_fault(model, world, flows)
+
+    out.offered_rps = demand.offered_rps(model, world, out.tick_s)
+    flow.measure_capacity(model, pools, flows, out)
+    flow.route_traffic(model, pools, flows, out)
+    flow.summarise(model, pools, flows, out)
+    score.bill(model, pools, flows, out)
+
+    if advancing:
+        _let_time_pass(model, world, pools, flows, out)
+        if world.autoscaler_on:
+            _autoscale(model, world, pools, out)
+        if out.nodes + out.autoscaled <= 0:
+            world.done = TERMINATED
+            out.forfeit = score.forfeit(settings, world, out)
+    score.reward(settings, world, out)
+    if advancing:
+        score.add_to_totals(world, out)
+        world.database_steps += out.databases > 0
+        world.step += 1
+        if world.step >= settings.max_steps and world.done == RUNNING:
+            world.done = TRUNCATED
+
+
+@part
+def _let_time_pass(model: Model, world: Record, pools: Array, flows: Array, out: Record) -> None:
+    tick_s = out.tick_s
+    world.elapsed_s += tick_s
+    if world.step == 0:
+        world.mean_rps = out.offered_rps
+    world.mean_rps += (out.offered_rps - world.mean_rps) * (tick_s / (tick_s + _MEAN_LOAD_S))
+    world.peak_rps = max(out.offered_rps, world.peak_rps * (_PEAK_LOAD_S / (tick_s + _PEAK_LOAD_S)))
+    world.owed_usd = 0.0
+    for index in range(len(pools)):
+        spec, pool, pool_flow = model.specs[index], pools[index], flows[index]
+        pool.backlog = pool_flow.backlog
+        if pool.count == 0:
+            pool.known_down = 0.0
+            if pool_flow.killed > 0.0:
+                pool.status = CRITICAL
+            continue
+        if spec.burst_baseline > 0.0:
+            pool.credit_vcpu_hr = max(0.0, fleet.credits_after(spec, pool, pool_flow, tick_s / 3600.0))
+        if pool.cohorts > 0:
+            fleet.age_cohorts(spec, pool, tick_s)
+        pool.known_down = pool_flow.down
+        fleet.update_health(pool, pool_flow)
+
+
+@part
+def _autoscale(model: Model, world: Record, pools: Array, out: Record) -> None:
+    """The autoscaler reacts to the tick that has passed; its launches go on the next tick's bill."""
+    wish = fleet.autoscaler_wish(model, world, pools, out)
+    if wish != 0:
+        billed_usd = out.launch_usd
+        out.autoscaled = fleet.scale(model, pools, NO_POOL, wish, out)[0]
+        world.owed_usd = out.launch_usd - billed_usd
+        if out.autoscaled != 0:
+            world.cooldown_until_s = world.elapsed_s + model.settings[0].cooldown_s
+
+
+@part
+def _reset(model: Model, world: Record, pools: Array) -> None:
+    settings = model.settings[0]
+    world.step = world.done = world.database_steps = world.violating_steps = 0
+    world.elapsed_s = world.cooldown_until_s = world.mean_rps = world.peak_rps = world.owed_usd = 0.0
+    world.training_reward = world.full_reward = world.requests = world.failed_requests = 0.0
+    world.p95_ms_sum = world.node_hours = world.list_usd = 0.0
+    world.autoscaler_on = settings.autoscaler_on
+    world.out_cpu, world.out_load, world.out_p95_ms = settings.out_cpu, settings.out_load, settings.out_p95_ms
+    for dimension in range(N_DIMENSIONS):
+        world.usd[dimension] = world.lost_reward[dimension] = 0.0
+    for index in range(len(pools)):
+        pool = pools[index]
+        pool.count, pool.status = model.specs[index].initial_count, HEALTHY
+        pool.removed = pool.calm_steps = pool.cohorts = 0
+        pool.credit_vcpu_hr = pool.backlog = pool.known_down = 0.0
+        for field in range(4):
+            pool.recovery[field] = model.specs[index].recovery[field]
+
+
+@part
+def _observe(model: Model, world: Record, pools: Array, levers: Array, out: Record, row: Array) -> None:
+    settings = model.settings[0]
+    per_rps = 1.0 / max(settings.traffic_rps, 1.0)
+    row[Obs.LOAD.value] = min(OBSERVATION_CEILING, out.offered_rps * per_rps)
+    mean_rps = world.mean_rps if world.step > 0 else out.offered_rps
+    row[Obs.MEAN_LOAD.value] = min(OBSERVATION_CEILING, mean_rps * per_rps)
+    row[Obs.PEAK_LOAD.value] = min(OBSERVATION_CEILING, max(world.peak_rps, out.offered_rps) * per_rps)
+    row[Obs.CPU.value] = out.cpu
+    row[Obs.DATABASE_CPU.value] = out.database_cpu
+    row[Obs.LATENCY.value] = min(10.0, out.p95_ms / settings.max_p95_ms)
+    row[Obs.ERROR_RATE.value] = out.error_rate
+    days = world.elapsed_s / SECONDS_PER_DAY
+    row[Obs.TIME_OF_DAY.value] = days - math.floor(days)
+    row[Obs.WARMING.value] = out.warming
+    for lever in range(len(levers)):
+        row[Obs.NODES.value + lever] = pools[levers[lever]].count
+
+
+@entry
+def run_actions(
+    settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
+    table: Array, fault_list: Array, worlds: Array, pools: Array, fresh: bool,
+    actions: Array, choices: Array, flows: Array, outs: Array,
+) -> int:  # fmt: skip
+    """Step one copy through `actions[choices]`, keeping each step's flows and outcome.
+
+    Returns the steps taken: fewer than asked when the episode ends, or when an action names a
+    resource that has been removed.
+    """
+    model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
+    world = worlds[0]
+    if fresh:
+        _reset(model, world, pools)
+    for position in range(len(choices)):
+        action = actions[choices[position]]
+        gone = action.pool != NO_POOL and action.kind != ADD and pools[action.pool].removed
+        if gone or (world.done != RUNNING and action.tick_s > 0.0):
+            return position
+        step(model, world, pools, action, flows[position], outs[position])
+    return len(choices)
+
+
+@entry
+def step_copies(
+    settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
+    table: Array, fault_list: Array, levers: Array, worlds: Array, pools: Array,
+    scratch_action: Array, flows: Array, outs: Array, choices: Array,
+    observations: Array, results: Array, endings: Array,
+) -> int:  # fmt: skip
+    """Step every copy once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
+
+    A row of `results` is the reward, then the step's dollars by dimension. `outs` has one record
+    a copy, or a single one that all overwrite. Returns the first copy whose choice is out of
+    range, before anything has changed, or -1.
+    """
+    model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
+    for copy in range(len(worlds)):
+        if not (0 <= choices[copy, 0] < len(levers) and 0 <= choices[copy, 1] <= settings[0].max_nodes):
+            return copy
+    action = scratch_action[0]
+    for copy in range(len(worlds)):
+        world, own_pools, out = worlds[copy], pools[copy], outs[min(copy, len(outs) - 1)]
+        action.kind, action.pool, action.tick_s = NO_OP, NO_POOL, settings[0].tick_s
+        if world.done != RUNNING:
+            if not world.seed_is_fresh:
+                world.seed = next_seed(world.seed)
+            world.seed_is_fresh = 0
+            _reset(model, world, own_pools)
+            action.tick_s = 0.0
+        else:
+            pool = levers[choices[copy, 0]]
+            action.count = choices[copy, 1] - own_pools[pool].count
+            if action.count != 0:
+                action.kind, action.pool = SCALE, pool
+        step(model, world, own_pools, action, flows, out)
+
+        _observe(model, world, own_pools, levers, out, observations[copy])
+        reward = out.full_reward if settings[0].full_pricing else out.training_reward
+        results[copy, 0] = reward if action.tick_s > 0.0 else 0.0
+        hours = action.tick_s / 3600.0
+        for dimension in range(N_DIMENSIONS):
+            results[copy, 1 + dimension] = out.usd_hr[dimension] * hours
+        endings[0, copy] = world.done == TERMINATED
+        endings[1, copy] = world.done == TRUNCATED
+    return -1
