@@ -173,7 +173,10 @@ def _crossing(source: Resource, target: Resource, scenario: Scenario) -> Row:
     elif source.zones and target.zones:
         ours, theirs = set(source.zones), set(target.zones)
         share = 1 - len(ours & theirs) / (len(ours) * len(theirs))
-        hop_ms, usd_per_gb = assumptions.cross_zone_ms, provider.cross_zone_usd_per_gb
+        hop_ms, usd_per_gb = (
+            resolve_profile(scenario.profile).zone_crossing_ms,
+            provider.cross_zone_usd_per_gb,
+        )
     else:
         return {}
     return {

@@ -1,7 +1,6 @@
 """One episode of a scenario: step it, save it, restore it, or replay a list of actions."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
@@ -31,7 +30,8 @@ from rlverdict.errors import InputError
 
 MAX_SEED = 2**63 - 1
 _POOL_STEPS_PER_BATCH = 16_384  # bounds a replay's memory
-_UNCHANGED = (math.nan,) * 4
+_KEEP = -1.0
+_UNCHANGED = (_KEEP,) * 4
 _ONLY_CHOICE = np.zeros(1, np.int64)
 
 _Code = tuple[float, int, int, int, tuple[float, ...]]  # the fields of layout.ACTION
@@ -307,7 +307,7 @@ def _describe(action: Action, scenario: Scenario) -> tuple[int, str | None, int,
     """An action as the kernel's kind, resource, change in nodes and settings."""
 
     def scaled(value: float | None, divisor: float = 1.0) -> float:
-        return math.nan if value is None else value / divisor
+        return _KEEP if value is None else value / divisor
 
     match action:
         case NoOp() | AdjustThreshold(cpu_pct=None, throughput_pct=None, latency_ms=None):
@@ -326,7 +326,7 @@ def _describe(action: Action, scenario: Scenario) -> tuple[int, str | None, int,
                 scaled(action.throughput_pct, 100),
                 scaled(action.latency_ms),
             )
-            return layout.SET_THRESHOLDS, None, 0, (*thresholds, math.nan)
+            return layout.SET_THRESHOLDS, None, 0, (*thresholds, _KEEP)
         case SetRecoveryPolicy():
             critical = scaled(action.critical_cpu_pct, 100), scaled(action.critical_steps)
             warning = scaled(action.warning_cpu_pct, 100), scaled(action.warning_steps)

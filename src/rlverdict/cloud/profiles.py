@@ -16,15 +16,19 @@ class AppProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     spread_p95: float = 1.5  # p95 and p99 of that time, as multiples of its median
     spread_p99: float = 2.5
     workers_per_vcpu: float = 1.0  # each is single-threaded
+    app_max_cpu: float = 1.0  # the CPU share at which the workers are saturated
     app_idle_vcpu: float = 0.01
     db_idle_vcpu: float = 0.08
-    app_contention: float = 0.0  # a request's CPU time at saturation is 1 / (1 - this) times as long
+    # At saturation a request takes 1 / (1 - contention) times its CPU time. Batching makes it negative.
+    app_contention: float = 0.0
     db_contention: float = 0.4
     slow_share: float = 0.0  # requests, such as logins, that block their worker
     slow_ms: float = 0.0
     stall_ms: float = 0.0  # mean wait for a worker that one of them has blocked
     stall_exposure: float = 1.0  # a request's odds of meeting a blocked worker, relative to one visit
     db_burst_ms: float = 2.0  # the work that reaches the database at once
+    db_exposure: float = 1.0  # a request's odds of waiting there, relative to an M/M/c queue's
+    zone_crossing_ms: float = 1.0  # added when a request's calls cross between zones
     app_knee: float = 0.1  # rejections begin this far below capacity
     db_knee: float = 0.1
     full_queue_spread: float = 0.25  # how much waits still vary when a queue is full
@@ -37,8 +41,11 @@ class AppProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
         check_range(self, 0, 1e5, "base_ms", "slow_ms", "stall_ms", "db_burst_ms", "queue_per_worker")
         check_range(self, 1, 1e5, "spread_p95", "pool_per_node")
         check_range(self, self.spread_p95, 1e5, "spread_p99")
-        check_range(self, 0.1, 100, "stall_exposure")
-        check_range(self, 0, 0.9, "app_contention", "db_contention", "slow_share")
+        check_range(self, 0.01, 100, "stall_exposure", "db_exposure")
+        check_range(self, 0.5, 1, "app_max_cpu")
+        check_range(self, 0, 1e5, "zone_crossing_ms")
+        check_range(self, -3, 0.9, "app_contention", "db_contention")
+        check_range(self, 0, 0.9, "slow_share")
         check_range(self, 0, 0.5, "app_idle_vcpu", "db_idle_vcpu", "app_knee", "db_knee")
         check_range(self, 0, 1, "full_queue_spread")
 

@@ -65,7 +65,6 @@ class Assumptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     node_disk_gb: float = 30.0
     boot_seconds: float = 30.0
     health_check_seconds: float = 20.0  # until a balancer stops using a dead node
-    cross_zone_ms: float = 1.0
     cross_region_ms: float = 60.0
 
     def __post_init__(self) -> None:

@@ -99,16 +99,16 @@ def _speed(resource: Resource, size: Size, profile: AppProfile) -> dict[str, flo
     if resource.kind == "compute":
         cpu_ms, idle_vcpu, contention = profile.app_cpu_ms, profile.app_idle_vcpu, profile.app_contention
         workers = max(1.0, size.vcpu * profile.workers_per_vcpu)
-        knee = profile.app_knee
+        knee, max_cpu = profile.app_knee, profile.app_max_cpu
     elif resource.kind == "database":
         cpu_ms, idle_vcpu, contention = profile.db_cpu_ms, profile.db_idle_vcpu, profile.db_contention
         workers = max(1.0, round(size.vcpu))
-        knee = profile.db_knee
+        knee, max_cpu = profile.db_knee, 1.0
     else:
         return {"capacity_rps": resource.capacity_rps or _CAPACITY_RPS[resource.kind]}
 
-    idle_vcpu = min(idle_vcpu, size.vcpu / 2)
-    working_vcpu = min(size.vcpu - idle_vcpu, workers)
+    idle_vcpu = min(idle_vcpu, size.vcpu / 4)
+    working_vcpu = min(size.vcpu * max_cpu - idle_vcpu, workers)
     capacity_rps = 1000 * working_vcpu * (1 - contention) / cpu_ms
     if resource.capacity_rps is not None:
         working_vcpu, contention, knee = size.vcpu - idle_vcpu, 0.0, min(knee, 1 - _RATED_CPU)

@@ -33,12 +33,22 @@ def steady_state(
     provider: str = "aws",
     db_max_connections: int = _MEASURED_MAX_CONNECTIONS,
 ) -> SteadyState:
-    """Predict a load test of warm app nodes behind a balancer, with one database."""
+    """Predict a load test of warm app nodes behind a balancer, with one database.
+
+    The nodes alternate between the database's zone and another, as the measured medians suggest.
+    """
+    app = Resource(id="app", kind="compute", provider=provider, size=app_size, instance_count=app_count)
     resources = (
         Resource(id="balancer", kind="network", provider=provider),
-        Resource(id="app", kind="compute", provider=provider, size=app_size, instance_count=app_count),
+        msgspec.structs.replace(app, id="near", zones=("a",), instance_count=app_count - app_count // 2),
+        msgspec.structs.replace(app, id="far", zones=("b",), instance_count=app_count // 2),
         Resource(
-            id="db", kind="database", provider=provider, size=db_size, max_connections=db_max_connections
+            id="db",
+            kind="database",
+            provider=provider,
+            size=db_size,
+            zones=("a",),
+            max_connections=db_max_connections,
         ),
     )
     metrics = Episode(Scenario(resources=resources, profile=profile, traffic_rps=rps)).result().metrics

@@ -149,7 +149,7 @@ def apply_action(model: Model, world: Record, pools: Array, action: Record, out:
 
 @part
 def _given(value: float, otherwise: float) -> float:
-    return otherwise if math.isnan(value) else value
+    return otherwise if value < 0.0 else value
 
 
 @part

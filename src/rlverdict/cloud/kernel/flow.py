@@ -26,12 +26,14 @@ from rlverdict.cloud.kernel.queueing import (
     carried_load,
     erlang_c,
     stall_quantile,
+    with_odds,
     worker_waits,
 )
 
 _LOG_2, _LOG_20, _LOG_100 = math.log(2.0), math.log(20.0), math.log(100.0)
 _REJECTED_BY_POOL = 0.91  # of the errors measured at database saturation
 _QUEUE_DRAIN_LOAD = 0.8  # consumers pull from a queue at a pace that leaves them headroom
+_CPU_SAVED_BY_REJECTION = 0.5  # of a request's app CPU, when the database turns it away
 _MAX_PRESSURE = 3.0
 
 
@@ -85,7 +87,8 @@ def route_traffic(model: Model, pools: Array, flows: Array, out: Record) -> None
         out.error_rates[cause] = 0.0
     for dimension in range(N_DIMENSIONS):
         out.usd_hr[dimension] = 0.0
-    out.fixed_ms = out.standing_ms = out.queue_ms = out.stall_chance = out.stall_ms = 0.0
+    out.fixed_ms = out.standing_ms = out.queue_ms = out.stall_ms = 0.0
+    out.app_stall_chance = out.db_stall_chance = 0.0
     out.absorbed_rate = out.crossing_rps = out.hit_rps = 0.0
 
     _send(model, model.routes[0], out.offered_rps, 1.0, flows, out)
@@ -224,16 +227,15 @@ def _serve_compute(
     quick_ms, chance, stall_ms = worker_waits(
         busy, spec.service_ms, settings.slow_work_share, settings.stall_ms
     )
-    # A request returns to its worker after each query, and may find it stalled each time.
-    chance = chance * settings.stall_exposure / (1.0 + chance * (settings.stall_exposure - 1.0))
+    chance = with_odds(chance, settings.stall_exposure)
     slots = settings.pool_per_node + settings.queue_per_worker * spec.workers
     full_ms = 1000.0 * slots / spec.capacity_rps
     standing_ms, queue_ms = bounded_wait(quick_ms, full_ms, settings.full_queue_spread)
     stall_standing_ms, stall_ms = bounded_wait(stall_ms, full_ms, settings.full_queue_spread)
     out.standing_ms += flow.reach * (standing_ms + chance * stall_standing_ms)
     out.queue_ms += flow.reach * queue_ms
-    slow_ms = settings.slow_share * settings.slow_ms
-    _add_stall(out, flow.reach, chance + (1.0 - chance) * settings.slow_share, chance * stall_ms + slow_ms)
+    out.app_stall_chance += flow.reach * (chance + (1.0 - chance) * settings.slow_share)
+    out.stall_ms += flow.reach * (chance * stall_ms + settings.slow_share * settings.slow_ms)
     return accepted
 
 
@@ -251,12 +253,13 @@ def _serve_database(
         busy = max(busy, min(1.0, accepted / capacity_rps))
 
     # Stalled workers release their queries in bursts, so the unit of work is a burst.
-    chance = erlang_c(int(spec.workers), busy)
+    chance = with_odds(erlang_c(int(spec.workers), busy), settings.db_exposure)
     wait_ms = settings.db_burst_ms / (spec.workers * max(1.0 - busy, 1e-9))
     full_ms = 1000.0 * (limit + settings.queue_per_worker * 2.0 * out.serving_nodes) / capacity_rps
     standing_ms, wait_ms = bounded_wait(wait_ms, full_ms, settings.full_queue_spread)
     out.standing_ms += flow.reach * chance * standing_ms
-    _add_stall(out, flow.reach, chance, chance * wait_ms)
+    out.db_stall_chance += flow.reach * chance
+    out.stall_ms += flow.reach * chance * wait_ms
 
     flow.connection_limit = limit
     flow.connections = rps * (hold_s + 1e-3 * chance * (standing_ms + wait_ms))
@@ -267,13 +270,6 @@ def _serve_database(
         out.error_rates[POOL_SATURATION] += flow.saturation_errors
         out.error_rates[DATABASE_PRESSURE] += flow.pressure_errors
     return accepted
-
-
-@part
-def _add_stall(out: Record, reach: float, chance: float, mean_ms: float) -> None:
-    """Count a long wait. `mean_ms` is over all requests, those that do not wait included."""
-    out.stall_chance += reach * chance
-    out.stall_ms += reach * mean_ms
 
 
 @part
@@ -311,12 +307,15 @@ def summarise(model: Model, pools: Array, flows: Array, out: Record) -> None:
     out.served_rps = out.offered_rps * (1.0 - out.error_rate)
     out.absorbed_rate *= per_request
 
+    turned_away = out.error_rates[POOL_SATURATION] + out.error_rates[DATABASE_PRESSURE]
     nodes = cpu = compute_rps = compute_capacity_rps = 0.0
     out.database_cpu = out.connection_pressure = out.backlog = 0.0
     for index in range(len(flows)):
         kind, flow = model.specs[index].kind, flows[index]
         out.backlog += flow.backlog
         if kind == COMPUTE:
+            if turned_away > 0.0 and flow.cpu > 0.0:
+                flow.cpu -= (flow.cpu - model.specs[index].idle_cpu) * turned_away * _CPU_SAVED_BY_REJECTION
             running = pools[index].count - flow.down - flow.booting
             nodes += running
             cpu += running * flow.cpu
@@ -330,7 +329,7 @@ def summarise(model: Model, pools: Array, flows: Array, out: Record) -> None:
     out.load = compute_rps / max(compute_capacity_rps, 1e-9)
 
     standing_ms, fixed_ms, queue_ms = out.standing_ms, out.fixed_ms, out.queue_ms
-    chance = min(1.0, out.stall_chance)
+    chance = 1.0 - (1.0 - min(1.0, out.app_stall_chance)) * (1.0 - min(1.0, out.db_stall_chance))
     stall_ms = out.stall_ms / max(chance, 1e-12)
     out.p50_ms = standing_ms + fixed_ms + queue_ms * _LOG_2 + stall_quantile(chance, stall_ms, 0.5)
     out.p95_ms = standing_ms + fixed_ms * settings.spread_p95 + queue_ms * _LOG_20

@@ -85,7 +85,7 @@ SETTINGS = _record(
     """traffic_rps tick_s max_p95_ms max_error_rate budget_usd_hr unmodeled_penalty
     performance_weight cost_weight stability_weight sla_weight
     egress_usd_per_rps_hr health_check_s random_failure_chance
-    slow_share slow_ms slow_work_share stall_ms stall_exposure db_burst_ms
+    slow_share slow_ms slow_work_share stall_ms stall_exposure db_exposure db_burst_ms
     spread_p95 spread_p99 full_queue_spread pool_per_node queue_per_worker connection_hold_s
     out_cpu in_cpu out_load in_load out_p95_ms cooldown_s""",
     "max_steps min_nodes max_nodes autoscaler_on declared_pools database_added full_pricing",
@@ -139,7 +139,7 @@ FLOW = _record(
 OUTCOME = _record(
     """tick_s offered_rps served_rps error_rate absorbed_rate crossing_rps hit_rps backlog
     cpu load database_cpu connection_pressure p50_ms p95_ms p99_ms
-    fixed_ms standing_ms queue_ms stall_chance stall_ms churn launch_usd
+    fixed_ms standing_ms queue_ms app_stall_chance db_stall_chance stall_ms churn launch_usd
     performance cost_score full_cost_score stability sla pressure_penalty unmodeled_penalty forfeit
     training_reward full_reward list_usd_hr full_usd_hr warming""",
     "nodes serving_nodes databases sla_violations pool requested applied limit autoscaled",
@@ -147,7 +147,9 @@ OUTCOME = _record(
     usd_hr=N_DIMENSIONS,
 )
 
-ACTION = _record("tick_s", "kind pool count", values=4)  # NaN in `values` leaves a setting as it is
+ACTION = _record(
+    "tick_s", "kind pool count", values=4
+)  # a negative entry in `values` leaves a setting as it is
 
 
 class Model(NamedTuple):

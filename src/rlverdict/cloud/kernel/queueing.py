@@ -80,6 +80,12 @@ def stall_quantile(chance: float, mean_ms: float, tail: float) -> float:
     ratio = chance / tail
     ratio *= ratio
     ratio *= ratio
-    if ratio < 1e-3:
-        return 0.25 * mean_ms * ratio * (1.0 - 0.5 * ratio)
-    return 0.25 * mean_ms * math.log(1.0 + ratio)
+    ratio *= ratio
+    # Two terms of its series serve for small values: the logarithm is the dearest operation of a step.
+    return 0.125 * mean_ms * (ratio * (1.0 - 0.5 * ratio) if ratio < 1e-3 else math.log(1.0 + ratio))
+
+
+@part
+def with_odds(chance: float, factor: float) -> float:
+    """The chance whose odds are `factor` times as high."""
+    return chance * factor / (1.0 + chance * (factor - 1.0))
