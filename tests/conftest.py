@@ -1,7 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.harness import Postgres, Server, postgres_programs
 
 settings.register_profile(
     "seeded",
@@ -26,6 +29,41 @@ def shared_data():
 @pytest.fixture(autouse=True)
 def isolated_settings(monkeypatch, tmp_path):
     """No test may touch the developer's own data folder or server."""
-    for name in ("RLVERDICT_URL", "RLVERDICT_API_KEY", "RLVERDICT_DATABASE_URL", "RLVERDICT_WORKLOAD_ID"):
+    for name in ("RLVERDICT_URL", "RLVERDICT_API_KEY", "RLVERDICT_DATABASE_URL", "RLVERDICT_JOURNAL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("RLVERDICT_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if postgres_programs() is None:
+        # CI installs it, and must not pass by skipping.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_database_url(request, tmp_path_factory):
+    """Makes empty databases. A test that uses it, even through another fixture, runs on both kinds."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'rlverdict.db'}"
+
+
+@pytest.fixture(scope="session")
+def server(new_database_url, tmp_path_factory):
+    """Shared by all tests, which stay apart by having their own owners."""
+    with Server(tmp_path_factory.mktemp("server"), new_database_url()) as running:
+        yield running
+
+
+@pytest.fixture
+def key(server):
+    return server.new_key()
+
+
+@pytest.fixture
+def api(server, key):
+    with server.http(key) as http:
+        yield http

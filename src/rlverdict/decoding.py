@@ -15,6 +15,7 @@ T = TypeVar("T")
 FieldPath = tuple[str | int, ...]
 
 _PATH_PART = re.compile(r"\[(\d+)\]|\.([^.\[]+)")
+_NOT_JSON = re.compile(rb"(?<=[:,\[ -])(NaN|Infinity)(?=\s*[,}\]])")
 _MISSING = re.compile(r"Object missing required field `(.*)`", re.DOTALL)
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 # A struct's __post_init__ blames a field by starting its message with the name in backticks.
@@ -24,7 +25,13 @@ _BLAMED = re.compile(r"`(\w+)` (.*)", re.DOTALL)
 def decode(document: bytes, kind: type[T]) -> T:
     """Parse JSON text as `kind`, or raise a FieldError."""
     with _pointing_at_field(kind):
-        return msgspec.json.decode(document, type=kind)
+        try:
+            return msgspec.json.decode(document, type=kind)
+        except msgspec.DecodeError as error:
+            # Python writes NaN and Infinity, which JSON lacks. A number out of range fails at the field instead.
+            if not isinstance(error, msgspec.ValidationError) and _NOT_JSON.search(document):
+                msgspec.json.decode(_NOT_JSON.sub(b"1e999", document), type=kind)
+            raise
 
 
 def convert(value: object, kind: type[T]) -> T:
@@ -61,6 +68,8 @@ def _field_error(message: str, kind: Any) -> FieldError:
         )
     if blamed := _BLAMED.fullmatch(problem):
         return FieldError((*path, blamed[1]), blamed[2][:300])
+    if problem == "Number out of range":
+        return FieldError(path, "must be a finite number")
     choices = getattr(_type_at(kind, path), "values", ())
     hint = f"; use one of {', '.join(map(str, choices))}" if choices else ""
     return FieldError(path, problem[:300] + hint)

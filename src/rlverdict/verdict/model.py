@@ -1,6 +1,6 @@
 """The verdict as programs receive it. Rates are fractions, and a figure that cannot be had is None."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -69,3 +69,30 @@ class Verdict(Judgement, kw_only=True):
     checkpoints: list[Checkpoint] = []
     findings: list[Finding] = []
     inputs: list[Input] = []
+
+
+TaskFilter = Literal["all", "gained", "lost", "errored"]
+TASK_FILTERS: tuple[TaskFilter, ...] = get_args(TaskFilter)
+
+
+class TaskScore(msgspec.Struct):
+    """`score` is the task's pass rate or mean reward over its scored attempts."""
+
+    score: float | None
+    scored: int
+    errors: int
+    in_progress: int
+
+
+class TaskRow(msgspec.Struct):
+    task_id: str
+    before: TaskScore
+    after: TaskScore
+    change: float | None
+
+
+class TaskPage(msgspec.Struct):
+    metric: Metric
+    tasks: list[TaskRow]
+    counts: dict[str, int]
+    next_offset: int | None

@@ -1,42 +1,14 @@
 """Before and after, task by task."""
 
 from collections.abc import Iterator
-from typing import Literal, get_args
 
-import msgspec
 import numpy as np
 
 from rlverdict.verdict.estimates import Values
 from rlverdict.verdict.evidence import Evidence, Rules
 from rlverdict.verdict.judge import scale_of
-from rlverdict.verdict.model import Metric
+from rlverdict.verdict.model import TaskFilter, TaskPage, TaskRow, TaskScore
 from rlverdict.verdict.side import Scores
-
-TaskFilter = Literal["all", "gained", "lost", "errored"]
-TASK_FILTERS: tuple[TaskFilter, ...] = get_args(TaskFilter)
-
-
-class TaskScore(msgspec.Struct):
-    """`score` is the task's pass rate or mean reward over its scored attempts."""
-
-    score: float | None
-    scored: int
-    errors: int
-    in_progress: int
-
-
-class TaskRow(msgspec.Struct):
-    task_id: str
-    before: TaskScore
-    after: TaskScore
-    change: float | None
-
-
-class TaskPage(msgspec.Struct):
-    metric: Metric
-    tasks: list[TaskRow]
-    counts: dict[str, int]
-    next_offset: int | None
 
 
 class TaskTable:

@@ -1,0 +1,36 @@
+"""Puts the application together."""
+
+from litestar import Litestar
+
+from rlverdict import settings
+from rlverdict.server import openapi
+from rlverdict.server.errors import error_response
+from rlverdict.server.observability import Metrics
+from rlverdict.server.rate_limit import RateLimiter
+from rlverdict.server.request import ApiRequest
+from rlverdict.server.routes import service, workloads
+from rlverdict.server.services import Services
+from rlverdict.store.database import Database
+from rlverdict.store.verdicts import Verdicts
+
+# Routes that take bulk data raise this for themselves.
+MAX_BODY_BYTES = 2**20
+
+
+def create_services(database: Database) -> Services:
+    return Services(
+        database, Verdicts(database), RateLimiter(database), Metrics(), settings.events_per_phase()
+    )
+
+
+def create_app(services: Services) -> Litestar:
+    app = Litestar(
+        route_handlers=[service.router, workloads.router],
+        request_class=ApiRequest,
+        request_max_body_size=MAX_BODY_BYTES,
+        exception_handlers={Exception: error_response},
+        openapi_config=openapi.config(),
+        logging_config=None,
+    )
+    app.state.services = services
+    return app

@@ -1,0 +1,17 @@
+"""What one server process holds for all its requests."""
+
+from dataclasses import dataclass
+
+from rlverdict.server.observability import Metrics
+from rlverdict.server.rate_limit import RateLimiter
+from rlverdict.store.database import Database
+from rlverdict.store.verdicts import Verdicts
+
+
+@dataclass(frozen=True)
+class Services:
+    database: Database
+    verdicts: Verdicts
+    limiter: RateLimiter
+    metrics: Metrics
+    events_per_phase: int

@@ -1,0 +1,41 @@
+"""Settings, all from the environment."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from rlverdict.errors import InputError
+
+DEFAULT_PORT = 8470
+DEFAULT_EVENTS_PER_PHASE = 10_000_000
+
+
+def home() -> Path:
+    """The data folder, made on first use and closed to other users."""
+    folder = Path(os.environ.get("RLVERDICT_HOME") or user_data_path("rlverdict")).expanduser().absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def database_url() -> str:
+    return os.environ.get("RLVERDICT_DATABASE_URL") or f"sqlite:///{home() / 'rlverdict.db'}"
+
+
+def server_url() -> str | None:
+    return os.environ.get("RLVERDICT_URL") or None
+
+
+def api_key() -> str | None:
+    return os.environ.get("RLVERDICT_API_KEY") or None
+
+
+def owner_key_file() -> Path:
+    return home() / "owner.key"
+
+
+def events_per_phase() -> int:
+    value = os.environ.get("RLVERDICT_EVENTS_PER_PHASE") or str(DEFAULT_EVENTS_PER_PHASE)
+    if not value.isdecimal():
+        raise InputError(f"RLVERDICT_EVENTS_PER_PHASE must be a whole number, not {value!r}")
+    return int(value)

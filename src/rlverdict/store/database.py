@@ -1,0 +1,152 @@
+"""Connections and transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from rlverdict import settings
+from rlverdict.errors import InputError, UnavailableError
+from rlverdict.store import schema
+
+_LOCK_WAIT_S = 25
+_WRITER_PRAGMAS = (
+    # Every commit reaches the disk before it is acknowledged.
+    "synchronous = FULL",
+    # Hashed event ids touch index pages all over. A large cache and rare checkpoints write each page less often.
+    "cache_size = -131072",
+    "wal_autocheckpoint = 32768",
+    "journal_size_limit = 268435456",
+)
+
+
+class Database:
+    """An open database, brought up to the current schema."""
+
+    def __init__(self, url: str | None = None) -> None:
+        self.url = _parse(url or settings.database_url())
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        # SQLite has one writer. Threads queue here, which is fairer and quicker than its own polling.
+        self._turn = threading.Lock() if self.is_sqlite else None
+        if self.is_sqlite:
+            self._readers, self._writers = (
+                _sqlite_engine(self.url, ()),
+                _sqlite_engine(self.url, _WRITER_PRAGMAS),
+            )
+        else:
+            self._readers = self._writers = _postgresql_engine(self.url)
+        try:
+            self._prepare()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, exc.DatabaseError):
+                raise InputError(f"{self.url} cannot be opened as a database: {error.orig}") from None
+            raise
+
+    def _prepare(self) -> None:
+        with self.reading() as connection:
+            version = schema.version_of(connection)
+            journal = connection.exec_driver_sql("PRAGMA journal_mode").scalar() if self.is_sqlite else "wal"
+        if version == schema.VERSIONS[-1] and journal == "wal":
+            return
+        with FileLock(f"{self.url.database}.lock") if self.is_sqlite else nullcontext():
+            if self.is_sqlite:
+                with self._writers.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            with self.writing() as connection:
+                schema.upgrade(connection)
+
+    @contextmanager
+    def reading(self, snapshot: bool = False) -> Iterator[Connection]:
+        """With `snapshot`, every query sees the same moment."""
+        with _unavailable_on_fault(), self._readers.connect() as connection:
+            if snapshot:
+                connection.exec_driver_sql(
+                    "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                )
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends. Lock rows with `with_for_update()` for PostgreSQL's sake."""
+        if self._turn and not self._turn.acquire(timeout=_LOCK_WAIT_S):
+            raise UnavailableError("the database is busy; try again")
+        try:
+            with _unavailable_on_fault(), self._writers.connect() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+        finally:
+            if self._turn:
+                self._turn.release()
+
+    def close(self) -> None:
+        self._readers.dispose()
+        self._writers.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+@contextmanager
+def _unavailable_on_fault() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise UnavailableError("the database is busy; try again") from error
+    except (exc.OperationalError, exc.InterfaceError) as error:
+        busy = "locked" in str(error.orig)
+        cause = "is busy" if busy else f"is unavailable ({str(error.orig).splitlines()[0][:200]})"
+        raise UnavailableError(f"the database {cause}; try again", retry_after_s=1 if busy else 2) from error
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    backend = parsed.drivername.partition("+")[0]
+    if backend in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if backend == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite")
+    raise InputError(
+        "the database URL must look like sqlite:////path/to/file.db or postgresql://user@host/name"
+    )
+
+
+# Both drivers run in autocommit, so that a single read costs no BEGIN and a write says how it begins.
+def _sqlite_engine(url: URL, pragmas: tuple[str, ...]) -> Engine:
+    engine = create_engine(
+        url,
+        pool_size=8,
+        max_overflow=-1,
+        pool_use_lifo=True,
+        connect_args={"timeout": _LOCK_WAIT_S, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    return create_engine(
+        url,
+        pool_size=10,
+        max_overflow=10,
+        pool_timeout=_LOCK_WAIT_S,
+        pool_use_lifo=True,
+        pool_pre_ping=True,
+        connect_args={"autocommit": True, "connect_timeout": 5},
+    )

@@ -1,0 +1,63 @@
+"""The local owner's workloads, under the method names of `rlverdict.Client`, for commands run with no server."""
+
+from collections.abc import Iterator
+
+from rlverdict import settings
+from rlverdict.attempts.summary import Summary
+from rlverdict.attempts.workload import Batch, NewWorkload, Receipt, Status, Workload
+from rlverdict.store import events, workloads
+from rlverdict.store.database import Database
+from rlverdict.store.ingest import ingest
+from rlverdict.store.keys import LOCAL_OWNER
+from rlverdict.store.verdicts import Verdicts
+from rlverdict.store.workloads import StoredWorkload
+from rlverdict.verdict.evidence import Rules
+from rlverdict.verdict.model import Verdict
+
+
+class LocalWorkloads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def open_workload(self, spec: NewWorkload) -> Workload:
+        return workloads.create(self._database, LOCAL_OWNER, spec)[0].public()
+
+    def send_batch(self, workload_id: str, batch: Batch) -> Receipt:
+        return ingest(self._database, LOCAL_OWNER, workload_id, batch, settings.events_per_phase())
+
+    def resume(self, workload_id: str) -> Workload:
+        return workloads.resume(self._database, LOCAL_OWNER, workload_id).public()
+
+    def finish(self, workload_id: str, status: Status = "completed") -> None:
+        workloads.end(self._database, LOCAL_OWNER, workload_id, status)
+
+    def delete(self, workload_id: str) -> None:
+        workloads.remove(self._database, LOCAL_OWNER, workload_id)
+
+    def workload(self, workload_id: str) -> Workload:
+        return self._find(workload_id).public()
+
+    def workloads(self) -> Iterator[Workload]:
+        offset: int | None = 0
+        while offset is not None:
+            with self._database.reading() as connection:
+                found, offset = workloads.page(connection, LOCAL_OWNER, 100, offset)
+            yield from (workload.public() for workload in found)
+
+    def summary(self, workload_id: str) -> Summary:
+        return self._find(workload_id).summary()
+
+    def verdict(
+        self, workload_id: str, *, pass_threshold: float | None = None, shared_tasks: bool = False
+    ) -> Verdict:
+        return Verdicts(self._database).verdict(self._find(workload_id), Rules(pass_threshold, shared_tasks))
+
+    def export(self, workload_id: str) -> Iterator[bytes]:
+        return events.export(self._database, LOCAL_OWNER, workload_id)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _find(self, workload_id: str) -> StoredWorkload:
+        with self._database.reading() as connection:
+            return workloads.find(connection, LOCAL_OWNER, workload_id)

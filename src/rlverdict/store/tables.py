@@ -1,0 +1,165 @@
+"""The tables of keys and workloads, as the latest migration leaves them."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def to_microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+class Moment(TypeDecorator[datetime]):
+    """A UTC time as microseconds since 1970, which both databases store and compare alike."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else to_microseconds(value)
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+# Compared bytewise, which is faster and gives one order on both databases.
+Key = Text().with_variant(Text(collation="C"), "postgresql")
+
+metadata = MetaData()
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("secret_hash", Text, nullable=False, unique=True),
+    Column("prefix", Text, nullable=False),
+    Column("scopes", Text, nullable=False),
+    Column("rate_limit", BigInteger, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("expires_at", Moment),
+    Column("revoked_at", Moment),
+    Column("last_used_at", Moment),
+    Column("window_ends_at", Moment),
+    Column("window_used", BigInteger, nullable=False),
+)
+
+# A signed-in browser, or with `one_time` the link that signs one in.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("one_time", Boolean, nullable=False),
+    Column("expires_at", Moment, nullable=False),
+)
+
+workloads = Table(
+    "workloads",
+    metadata,
+    Column("pk", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    # Null while a deleted workload's events are being removed.
+    Column("owner_id", Text),
+    # The name in lower case, for search.
+    Column("name", Text),
+    Column("status", Text, nullable=False),
+    Column("spec", LargeBinary, nullable=False),
+    Column("idempotency_key", Text),
+    Column("revision", BigInteger, nullable=False),
+    Column("generation", Integer, nullable=False),
+    Column("counts", LargeBinary, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("updated_at", Moment, nullable=False),
+    UniqueConstraint("owner_id", "idempotency_key", name="workloads_by_idempotency_key"),
+    Index("workloads_by_owner", "owner_id", "pk"),
+    sqlite_autoincrement=True,
+)
+
+# One stage in one generation: the scope of event ids and of loss counts.
+streams = Table(
+    "streams",
+    metadata,
+    Column("pk", Integer, primary_key=True),
+    Column("workload_pk", Integer, nullable=False),
+    Column("stage_id", Text, nullable=False),
+    Column("generation", Integer, nullable=False),
+    Column("dropped_events", BigInteger, nullable=False),
+    Column("dropped_training_events", BigInteger, nullable=False),
+    UniqueConstraint("workload_pk", "stage_id", "generation", name="streams_by_workload"),
+    sqlite_autoincrement=True,
+)
+
+# Never updated. `seq` is given under the workload's row lock, so it follows commit order.
+events = Table(
+    "events",
+    metadata,
+    Column("workload_pk", Integer, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("stream_pk", Integer, nullable=False),
+    Column("event_id", Key, nullable=False),
+    Column("received_at", Moment, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    UniqueConstraint("stream_pk", "event_id", name="events_by_id"),
+)
+
+NO_STEP = -1
+
+# Each attempt's latest report: just what the verdict reads, and the way to the event itself.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("workload_pk", Integer, primary_key=True),
+    Column("phase", SmallInteger, primary_key=True),
+    Column("task_id", Key, primary_key=True),
+    Column("step", BigInteger, primary_key=True),
+    Column("stage_id", Key, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("state", SmallInteger, nullable=False),
+    Column("reward", Double),
+    Column("prompt_hash", Text),
+    # The latest report that carried an input, which may be the start.
+    Column("input_seq", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+curves = Table(
+    "curves",
+    metadata,
+    Column("workload_pk", Integer, primary_key=True, autoincrement=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# A cache: the verdict at one revision, by one version of the statistics.
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("workload_pk", Integer, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("judge", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)

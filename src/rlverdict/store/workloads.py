@@ -1,0 +1,202 @@
+"""Workloads: making, finding, ending and deleting them. Another owner's workload does not exist."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, bindparam, delete, exc, insert, select, tuple_, update
+
+from rlverdict.attempts.event import PHASES, Phase
+from rlverdict.attempts.summary import Summary, Tally, summarize_tallies
+from rlverdict.attempts.text import is_id
+from rlverdict.attempts.workload import TERMINAL, NewWorkload, Payload, Status, Workload, new_workload_id
+from rlverdict.errors import ConflictError, NotFoundError
+from rlverdict.store.database import Database
+from rlverdict.store.tables import attempts, curves, events, now, snapshots, streams, workloads
+
+_ROWS_A_DELETE = 20_000
+
+_FIND = select(workloads).where(workloads.c.id == bindparam("id"), workloads.c.owner_id == bindparam("owner"))
+_FIND_AND_LOCK = _FIND.with_for_update()
+_SAVE = update(workloads).where(workloads.c.pk == bindparam("which"))
+
+
+class Counts(msgspec.Struct):
+    """Kept current by every batch, so that a summary reads one row."""
+
+    tallies: dict[Phase, Tally] = msgspec.field(default_factory=lambda: {phase: Tally() for phase in PHASES})
+    events: dict[Phase, int] = msgspec.field(default_factory=lambda: dict.fromkeys(PHASES, 0))
+    full_phases: set[Phase] = set()
+    dropped_events: int = 0
+    dropped_training_events: int = 0
+    last_seq: int = 0
+    last_training_seq: int = 0
+
+    @property
+    def truncated(self) -> bool:
+        return bool(self.dropped_events or self.full_phases)
+
+
+@dataclass
+class StoredWorkload:
+    pk: int
+    id: str
+    status: Status
+    spec: NewWorkload
+    revision: int
+    generation: int
+    counts: Counts
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> "StoredWorkload":
+        spec = msgspec.json.decode(row.spec, type=NewWorkload)
+        counts = msgspec.json.decode(row.counts, type=Counts)
+        return cls(
+            row.pk,
+            row.id,
+            row.status,
+            spec,
+            row.revision,
+            row.generation,
+            counts,
+            row.created_at,
+            row.updated_at,
+        )
+
+    def public(self) -> Workload:
+        return Workload(
+            id=self.id,
+            name=self.spec.name,
+            status=self.status,
+            revision=self.revision,
+            generation=self.generation,
+            events=sum(self.counts.events.values()),
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+            payload=Payload(self.spec.rl),
+        )
+
+    def summary(self) -> Summary:
+        return summarize_tallies(
+            self.id, self.counts.tallies, self.counts.dropped_events, self.counts.truncated
+        )
+
+
+def create(
+    database: Database, owner_id: str, spec: NewWorkload, idempotency_key: str | None = None
+) -> tuple[StoredWorkload, bool]:
+    """The workload, and whether it was there already under that idempotency key or id."""
+    workload_id, moment, encoded = spec.id or new_workload_id(), now(), msgspec.json.encode(spec)
+    row = {
+        "id": workload_id,
+        "owner_id": owner_id,
+        "name": (spec.name or "").casefold(),
+        "status": "accepted",
+        "spec": encoded,
+        "idempotency_key": idempotency_key,
+        "revision": 1,
+        "generation": 1,
+        "counts": msgspec.json.encode(Counts()),
+        "created_at": moment,
+        "updated_at": moment,
+    }
+    try:
+        with database.writing() as connection:
+            connection.execute(insert(workloads).values(row))
+            return find(connection, owner_id, workload_id), False
+    except exc.IntegrityError:
+        pass
+    owned = select(workloads).where(workloads.c.owner_id == owner_id)
+    with database.reading() as connection:
+        same_key = workloads.c.idempotency_key == idempotency_key
+        if idempotency_key and (earlier := connection.execute(owned.where(same_key)).first()):
+            if earlier.spec != encoded:
+                raise ConflictError("this Idempotency-Key was used with another body", "idempotency_conflict")
+        elif not (earlier := connection.execute(owned.where(workloads.c.id == workload_id)).first()):
+            raise ConflictError(f"the id {workload_id} is taken; choose another", "id_taken")
+    return StoredWorkload.from_row(earlier), True
+
+
+def find(connection: Connection, owner_id: str, workload_id: str, lock: bool = False) -> StoredWorkload:
+    which = {"id": workload_id, "owner": owner_id}
+    row = connection.execute(_FIND_AND_LOCK if lock else _FIND, which).first() if is_id(workload_id) else None
+    if row is None:
+        raise NotFoundError(f"there is no workload {workload_id[:64]}")
+    return StoredWorkload.from_row(row)
+
+
+def save(connection: Connection, workload: StoredWorkload) -> None:
+    """Write back a workload that was found with `lock`, as its next revision."""
+    workload.revision, workload.updated_at = workload.revision + 1, now()
+    changes = {name: getattr(workload, name) for name in ("status", "revision", "generation", "updated_at")}
+    connection.execute(
+        _SAVE, {"which": workload.pk, "counts": msgspec.json.encode(workload.counts), **changes}
+    )
+
+
+def page(
+    connection: Connection,
+    owner_id: str,
+    limit: int,
+    offset: int,
+    statuses: Sequence[str] = (),
+    search: str = "",
+) -> tuple[list[StoredWorkload], int | None]:
+    """Newest first, and the offset of the next page if there is one."""
+    query = select(workloads).where(workloads.c.owner_id == owner_id).order_by(workloads.c.pk.desc())
+    if statuses:
+        query = query.where(workloads.c.status.in_(statuses))
+    if search := search.replace("\0", "").strip():
+        query = query.where(
+            workloads.c.name.contains(search.casefold(), autoescape=True) | (workloads.c.id == search)
+        )
+    rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
+    return [StoredWorkload.from_row(row) for row in rows[:limit]], offset + limit if len(
+        rows
+    ) > limit else None
+
+
+def end(database: Database, owner_id: str, workload_id: str, status: Status) -> StoredWorkload:
+    """A workload that has already ended keeps its result."""
+    with database.writing() as connection:
+        workload = find(connection, owner_id, workload_id, lock=True)
+        if workload.status not in TERMINAL:
+            workload.status = status
+            save(connection, workload)
+        return workload
+
+
+def resume(database: Database, owner_id: str, workload_id: str) -> StoredWorkload:
+    """Reopen a workload in a generation that nobody has used."""
+    with database.writing() as connection:
+        workload = find(connection, owner_id, workload_id, lock=True)
+        workload.status, workload.generation = "running", min(workload.generation + 1, 2**31 - 2)
+        save(connection, workload)
+        return workload
+
+
+def remove(database: Database, owner_id: str, workload_id: str) -> None:
+    with database.writing() as connection:
+        pk = find(connection, owner_id, workload_id, lock=True).pk
+        connection.execute(_SAVE, {"which": pk, "owner_id": None, "id": f"deleted {pk}"})
+    purge(database)
+
+
+def purge(database: Database) -> None:
+    """Remove deleted workloads' rows in small transactions, so that other writers get their turns."""
+    with database.reading() as connection:
+        deleted = connection.scalars(select(workloads.c.pk).where(workloads.c.owner_id.is_(None))).all()
+    for pk in deleted:
+        for table in (events, attempts, streams, curves, snapshots):
+            key = table.primary_key.columns
+            some = select(*key).where(table.c.workload_pk == pk).limit(_ROWS_A_DELETE)
+            removed = _ROWS_A_DELETE
+            while removed == _ROWS_A_DELETE:
+                with database.writing() as connection:
+                    removed = connection.execute(delete(table).where(tuple_(*key).in_(some))).rowcount
+        with database.writing() as connection:
+            connection.execute(delete(workloads).where(workloads.c.pk == pk))

@@ -1,0 +1,164 @@
+"""Real servers, databases and commands for tests and benchmarks. Everything listens on loopback."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import httpx
+from sqlalchemy import make_url
+
+from rlverdict.store import keys
+from rlverdict.store.database import Database
+
+COMMAND = [sys.executable, "-m", "rlverdict"]
+
+
+def rlverdict(*arguments, env=None, stdin=None, timeout=120):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        env={**os.environ, **(env or {})},
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, timeout_s=30):
+    """The first true value of `check`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"still {value!r} after {timeout_s} s"
+        time.sleep(0.05)
+    return value
+
+
+class Server:
+    """`rlverdict serve` in a process of its own. It keeps its port across restarts."""
+
+    def __init__(self, home, database_url=None, arguments=(), env=None, port=0, preexec_fn=None):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.database_url = database_url or f"sqlite:///{self.home / 'rlverdict.db'}"
+        self.env = {
+            "RLVERDICT_HOME": str(self.home),
+            "RLVERDICT_DATABASE_URL": self.database_url,
+            **(env or {}),
+        }
+        self.arguments, self.port, self.preexec_fn = list(arguments), port, preexec_fn
+        self.log = self.home / f"serve-{uuid.uuid4().hex[:8]}.log"
+        self.process = None
+
+    def start(self):
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, "serve", "--port", str(self.port), *self.arguments],
+                env={**os.environ, **self.env},
+                stdout=log,
+                stderr=log,
+                preexec_fn=self.preexec_fn,
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"serving at (http://\S+:(\d+))\n", self.log.read_text())
+
+        address = eventually(announced, 60)
+        self.url, self.port = address[1], int(address[2])
+        httpx.get(f"{self.url}/healthz", timeout=30, trust_env=False).raise_for_status()
+        return self
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def owner_key(self):
+        return (self.home / "owner.key").read_text().strip()
+
+    def new_key(self, scopes=("read", "write"), **options):
+        """A secret, of a new owner unless `owner_id` is given."""
+        with Database(self.database_url) as database, database.writing() as connection:
+            return keys.create(connection, "test", scopes, **options)[1]
+
+    def http(self, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+
+
+def postgres_programs():
+    """The folder with `initdb`, or None."""
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+class Postgres:
+    """A throwaway PostgreSQL cluster."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="rlverdict-postgres-"))
+        # PostgreSQL refuses to run as root.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run(
+            "initdb",
+            "--auth=trust",
+            "--username=postgres",
+            "--encoding=UTF8",
+            "--locale=C.UTF-8",
+            "--no-sync",
+        )
+
+    def _run(self, program, *arguments):
+        command = [postgres_programs() / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=300"
+        self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
+        return self
+
+    def stop(self, mode="immediate"):
+        self._run("pg_ctl", "stop", "--wait", "-m", mode)
+
+    def new_database(self):
+        import psycopg
+
+        url, name = (
+            make_url(f"postgresql://postgres@127.0.0.1:{self.port}/postgres"),
+            f"test_{uuid.uuid4().hex}",
+        )
+        with psycopg.connect(str(url), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return str(url.set(database=name))
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)

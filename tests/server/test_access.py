@@ -1,0 +1,82 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.events import event, report
+from tests.harness import Server, rlverdict
+
+
+def test_only_the_owner_with_the_scope_gets_in(server):
+    mine, reader = server.new_key(owner_id="walker"), server.new_key(["read"], owner_id="walker")
+    with (
+        server.http(mine) as api,
+        server.http(reader) as read_only,
+        server.http(server.new_key()) as other,
+        server.http() as nobody,
+    ):
+        workload_id = report(api, [event("baseline", "a")]).rpartition("/")[2]
+        paths = nobody.get("/openapi.json").json()["paths"]
+        routes = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
+        assert len(routes) >= 13
+        for method, template in routes:
+            path = template.replace("{id}", workload_id)
+            body = {"events": []} if path.endswith("rl-events") else {"status": "failed"}
+            assert nobody.request(method, path, json=body).status_code == 401, path
+            assert read_only.request(method, path, json=body).status_code == (
+                200 if method == "get" else 403
+            ), path
+            if "{id}" in template:
+                assert other.request(method, path, json=body).status_code == 404, path
+        assert workload_id not in other.get("/v1/workloads").text
+        assert other.post("/v1/workloads", json={"id": workload_id}).status_code == 409
+
+
+def test_keys_from_the_command_line(server):
+    made = json.loads(rlverdict("keys", "create", "--name", "ci", "--json", env=server.env).stdout)
+    with server.http(made["key"]) as api:
+        assert api.get("/v1/workloads").status_code == 200
+        listed = rlverdict("keys", "list", env=server.env).stdout
+        assert made["id"] in listed and made["key"] not in listed
+        assert rlverdict("keys", "revoke", made["id"], env=server.env).returncode == 0
+        assert api.get("/v1/workloads").status_code == 401
+
+
+def test_an_expired_key_is_refused(server):
+    with server.http(server.new_key(expires_at=datetime(2020, 1, 1, tzinfo=UTC))) as api:
+        assert api.get("/v1/workloads").status_code == 401
+
+
+def test_two_servers_share_a_rate_limit(server, tmp_path):
+    key = server.new_key(rate_limit=5)
+    with Server(tmp_path, server.database_url) as second, server.http(key) as one, second.http(key) as two:
+        answers = [api.get("/v1/workloads") for api in (one, two) * 4]
+    assert [answer.status_code for answer in answers] == [200] * 5 + [429] * 3
+    assert 3500 < int(answers[-1].headers["retry-after"]) <= 3600
+
+
+def test_the_owner_key_is_private_and_stored_as_a_hash(tmp_path):
+    with Server(tmp_path) as server, server.http(server.owner_key) as api:
+        assert api.get("/v1/workloads").status_code == 200
+        assert server.stop() == 0
+    assert (tmp_path / "owner.key").stat().st_mode & 0o077 == 0
+    assert [
+        path.name
+        for path in tmp_path.iterdir()
+        if path.is_file() and server.owner_key.encode() in path.read_bytes()
+    ] == ["owner.key"]
+
+
+@pytest.mark.parametrize(("given", "kept"), [("trace-17", True), ("a b\tc", False)])
+def test_request_ids_reach_the_answer_and_the_log(server, api, given, kept):
+    request_id = api.get("/v1/nothing", headers={"X-Request-Id": given}).headers["x-request-id"]
+    assert (request_id == given) == kept
+    api.get("/healthz")
+    assert f"{request_id} GET /v1/nothing 404" in server.log.read_text()
+
+
+def test_metrics_count_requests_by_route(api):
+    api.get(f"{report(api, [event('baseline', 'a')])}/rl-summary")
+    text = api.get("/metrics").text
+    assert 'route="/v1/workloads/{id}/rl-summary",status="200"' in text
+    assert 'rlverdict_events_total{result="accepted"}' in text

@@ -1,0 +1,143 @@
+"""The running counts against a plain recount."""
+
+from collections import Counter
+from fractions import Fraction
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlverdict.assembly import one_log
+from rlverdict.attempts.event import PHASES, Event
+from rlverdict.attempts.fold import Fold
+from rlverdict.attempts.results import Results
+from rlverdict.attempts.workload import Batch, NewWorkload
+from rlverdict.store import ingest, workloads
+from rlverdict.store.database import Database
+from rlverdict.store.keys import LOCAL_OWNER
+from rlverdict.store.local import LocalWorkloads
+from rlverdict.verdict.judge import judge
+from tests.events import paired, phase
+
+rewards = st.none() | st.sampled_from([0.0, 1.0, 0.1, 1e308, 5e-324]) | st.floats(-1e6, 1e6)
+reports = st.tuples(
+    st.sampled_from(PHASES),
+    st.sampled_from("ab"),
+    st.integers(1, 2),
+    st.sampled_from([None, None, 0]),
+    st.sampled_from(["started", "passed", "passed", "failed", "error", None]),
+    rewards,
+)
+batches = st.lists(
+    st.tuples(st.sampled_from(["main", "other"]), st.integers(1, 3), st.lists(reports, max_size=12)),
+    max_size=8,
+)
+
+
+@pytest.fixture(scope="module")
+def database(new_database_url):
+    with Database(new_database_url()) as opened:
+        yield opened
+
+
+def event_of(event_id, phase, task, attempt, step, outcome, reward):
+    if outcome == "started":
+        return Event(event_id, phase, task, attempt, "task_started", step=step)
+    reward = 0.5 if outcome is None and reward is None else reward
+    return Event(event_id, phase, task, attempt, "task_completed", outcome, reward, step=step)
+
+
+def latest_reports(arrivals):
+    by_attempt = {}
+    for order, (stage, generation, event) in enumerate(arrivals):
+        rank = (generation, event.kind == "task_completed", order)
+        by_attempt.setdefault((stage, event.phase, event.step, event.task_id, event.attempt), []).append(
+            (rank, event)
+        )
+    return [max(ranked)[1] for ranked in by_attempt.values()]
+
+
+def recount(events):
+    outcomes = Counter(event.outcome for event in events)
+    scored = outcomes["passed"] + outcomes["failed"]
+    given = [Fraction(e.reward) for e in events if e.outcome in ("passed", "failed") and e.reward is not None]
+    finished = sum(event.kind == "task_completed" for event in events)
+    return {
+        "attempts": finished,
+        "scored": scored,
+        "passed": outcomes["passed"],
+        "failed": outcomes["failed"],
+        "errors": outcomes["error"],
+        "in_progress": len(events) - finished,
+        "pass_rate": outcomes["passed"] / scored if scored else None,
+        "mean_reward": float(sum(given) / len(given)) if given else None,
+        "reward_samples": len(given),
+    }
+
+
+@given(batches, st.randoms(use_true_random=False))
+def test_the_summary_equals_a_recount_under_shuffles_resends_and_generations(database, drawn, random):
+    store = LocalWorkloads(database)
+    workload_id = store.open_workload(NewWorkload()).id
+    sent = [
+        Batch([event_of(f"{b}-{i}", *fields) for i, fields in enumerate(events)], stage, generation)
+        for b, (stage, generation, events) in enumerate(drawn)
+    ]
+    sent += [msgspec.structs.replace(b, events=random.sample(b.events, len(b.events) // 2)) for b in sent]
+    random.shuffle(sent)
+    arrivals, fold = {}, Fold()
+    for batch in sent:
+        fresh = [event for event in batch.events if event.event_id not in arrivals]
+        assert store.send_batch(workload_id, batch).accepted == len(fresh)
+        for event in fresh:
+            arrivals[event.event_id] = (batch.stage_id, batch.generation, event)
+            fold.add(event, batch.stage_id, batch.generation)
+
+    latest, summary = latest_reports(arrivals.values()), store.summary(workload_id)
+    assert msgspec.to_builtins(summary.phases) == {
+        p: recount([e for e in latest if e.phase == p]) for p in PHASES
+    }
+    before, after = (
+        Counter(e.task_id for e in latest if e.phase == p and e.outcome in ("passed", "failed"))
+        for p in ("baseline", "evaluation")
+    )
+    if before and after:
+        assert summary.comparison.comparable == (before == after)
+    else:
+        assert summary.comparison is None
+
+    stored, in_memory = (
+        store.verdict(workload_id),
+        judge(one_log(Results("", "", fold.attempts())).evidence()),
+    )
+    for figure in ("outcome", "metric", "tasks", "gained", "lost", "provisional"):
+        assert getattr(stored, figure) == getattr(in_memory, figure)
+    assert stored.change == pytest.approx(in_memory.change)
+    with database.reading() as connection:
+        curves = ingest.load_curves(connection, workloads.find(connection, LOCAL_OWNER, workload_id).pk)
+    plotted = [bucket.passed for curve in (curves.by_step, curves.by_arrival) for _, bucket in curve.points()]
+    assert sum(plotted) == summary.phases.training.passed
+
+
+def test_a_full_training_phase_does_not_crowd_out_the_evaluation(database, monkeypatch):
+    monkeypatch.setenv("RLVERDICT_EVENTS_PER_PHASE", "30")
+    store = LocalWorkloads(database)
+    workload_id = store.open_workload(NewWorkload()).id
+    batch = msgspec.convert({"events": phase("training", 0, 35) + paired(5, 0, 20, 5)}, Batch)
+    assert msgspec.structs.astuple(store.send_batch(workload_id, batch)) == (90, 0, 5)
+    assert msgspec.structs.astuple(store.send_batch(workload_id, batch)) == (0, 90, 5)
+    assert store.summary(workload_id).truncated
+    assert store.verdict(workload_id).outcome == "improved"
+
+
+def test_deleting_leaves_no_rows(database):
+    store = LocalWorkloads(database)
+    workload_id = store.open_workload(NewWorkload()).id
+    store.send_batch(workload_id, msgspec.convert({"events": phase("training", 1, 3)}, Batch))
+    with database.reading() as connection:
+        pk = workloads.find(connection, LOCAL_OWNER, workload_id).pk
+    store.delete(workload_id)
+    with database.reading() as connection:
+        for table in ("events", "attempts", "streams", "curves"):
+            assert not connection.exec_driver_sql(f"SELECT 1 FROM {table} WHERE workload_pk = {pk}").all()
