@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rlverdict.attempts.text import printable
-from rlverdict.cli import compare
+from rlverdict.cli import compare, import_, keys, run, serve, workloads
 from rlverdict.errors import RLVerdictError
 
 app = typer.Typer(
@@ -15,6 +15,14 @@ app = typer.Typer(
 
 app.command()(compare.compare)
 app.command()(compare.summarize)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command("import")(import_.import_)
+app.command("list")(workloads.list_)
+app.command()(workloads.show)
+app.command()(workloads.export)
+app.command()(workloads.sync)
+app.command()(serve.serve)
+app.add_typer(keys.app, name="keys")
 
 
 def _show_version(asked: bool) -> None:

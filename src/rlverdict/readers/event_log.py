@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
@@ -111,3 +112,10 @@ def _restore(results: Results, header: ExportHeader) -> None:
     if origin := header.workload.origin:
         results.findings += origin.findings
         results.unpaired, results.unfinished = origin.unpaired, origin.unfinished
+
+
+def is_export(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(64).removeprefix(_BOM).startswith(_EXPORT)

@@ -1,0 +1,152 @@
+"""`rlverdict run`."""
+
+import os
+import shutil
+import sys
+from collections import Counter
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlverdict.attempts.text import printable
+from rlverdict.cli import destination, options
+from rlverdict.cli.status_line import StatusLine
+from rlverdict.errors import InputError, RLVerdictError, UnavailableError
+
+if TYPE_CHECKING:
+    from rlverdict.attempts.summary import Summary
+    from rlverdict.client.journal import Header, Writer
+    from rlverdict.client.process import Exit
+    from rlverdict.verdict.model import Verdict
+
+_PATIENCE_S = 10.0
+_WARNINGS_SHOWN = 5
+
+
+def run(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="The trainer and its arguments.")
+    ],
+    name: Annotated[str | None, typer.Option(help="The workload's name.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this workload.")] = None,
+    show_events: Annotated[
+        bool, typer.Option("--show-events", help="Pass the marked lines through too.")
+    ] = False,
+    require: options.Require = None,
+    margin: options.Margin = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a trainer, report its events, and end with the verdict. A trainer's failure is the exit status."""
+    from rlverdict.client import journal
+    from rlverdict.client.courier import Courier
+    from rlverdict.client.run import new_header
+
+    options.unmet_requirements([], require, margin)
+    if shutil.which(command[0]) is None:
+        raise InputError(f"cannot run {command[0]}: no such program, or it is not executable")
+    header = new_header(name or _name_of(command), resume, "main", None, None)
+    workload_id = header.workload.id or ""
+    with destination.open_destination(with_spool=bool(resume)) as store:
+        # A wrong key or id is better found now than after hours of training.
+        with suppress(UnavailableError):
+            store.workload(resume) if resume else store.open_workload(header.workload)
+        print(f"rlverdict: reporting to workload {workload_id}", file=sys.stderr, flush=True)
+        writer = journal.Writer.create(header)
+        courier = Courier(writer.folder, header, store)
+        with closing(writer):
+            ending = _train(command, writer, workload_id, show_events, as_json)
+            writer.append(journal.Finished(ending.workload_status))
+        try:
+            if delivered := courier.finish(_PATIENCE_S):
+                verdict, summary = store.verdict(workload_id), store.summary(workload_id)
+            else:
+                verdict, summary = _from_journal(writer.folder, header)
+        except (RLVerdictError, OSError) as error:
+            print(f"error: no verdict for {workload_id} now: {printable(str(error))}", file=sys.stderr)
+            raise typer.Exit(ending.status or (2 if require else 0)) from None
+    reasons = options.unmet_requirements([verdict], require, margin)
+    destination.present(verdict, summary, as_json)
+    if delivered:
+        destination.say_where(workload_id, as_json)
+    else:
+        print(
+            f"Workload {workload_id} is saved here but not delivered; run `rlverdict sync`.", file=sys.stderr
+        )
+    if ending.status:
+        print(
+            f"The trainer exited with status {ending.status}. Go on with --resume {workload_id}.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(ending.status)
+    options.exit_if_unmet(reasons)
+
+
+def _train(
+    command: list[str], writer: "Writer", workload_id: str, show_events: bool, as_json: bool
+) -> "Exit":
+    from rlverdict.client import journal
+    from rlverdict.client.process import Splitter, run_trainer
+
+    status, finished, problems = StatusLine(), Counter[str](), 0
+
+    def warn(stream: str, problem: str) -> None:
+        nonlocal problems
+        problems += 1
+        if problems <= _WARNINGS_SHOWN:
+            status.pass_on(
+                sys.stderr, f"rlverdict: an event is lost, {stream} {printable(problem)}\n".encode()
+            )
+
+    def tick() -> None:
+        if status.is_due:
+            finished.update(event.phase for event in reader.events() if event.kind == "task_completed")
+            counts = ", ".join(f"{number:,} {phase}" for phase, number in finished.items())
+            status.show(f"rlverdict: attempts so far: {counts}" if counts else "")
+
+    splitters = [
+        Splitter(writer, partial(status.pass_on, stream), partial(warn, label), show_events)
+        for label, stream in (("stdout", sys.stderr if as_json else sys.stdout), ("stderr", sys.stderr))
+    ]
+    env = {"PYTHONUNBUFFERED": "1", **os.environ, journal.JOURNAL_VARIABLE: str(writer.folder)}
+    env |= {"RLVERDICT_WORKLOAD_ID": workload_id, "NODUS_WORKLOAD_ID": workload_id}
+    with closing(journal.Reader(writer.folder)) as reader:
+        ending = run_trainer(command, env, splitters[0], splitters[1], tick)
+    status.clear()
+    return ending
+
+
+def _from_journal(folder: Path, header: "Header") -> "tuple[Verdict, Summary]":
+    """The verdict while the server is away."""
+    import msgspec
+
+    from rlverdict.assembly import one_log
+    from rlverdict.attempts.results import Results
+    from rlverdict.attempts.summary import summarize_tallies, tally_phases
+    from rlverdict.client import journal
+    from rlverdict.readers.event_log import read_event_log
+    from rlverdict.verdict.judge import judge
+
+    if header.resumes:
+        raise UnavailableError(
+            "its earlier attempts are on the server; run `rlverdict sync`, then `rlverdict show`"
+        )
+    with closing(journal.Reader(folder)) as reader:
+        try:
+            results = read_event_log(
+                (msgspec.json.encode(event) + b"\n" for event in reader.events()), "the trainer"
+            )
+        except InputError:
+            results = Results("the trainer", "event log", [])
+    results.dropped_events, results.dropped_training_events = reader.lost, reader.lost_training
+    whole = one_log(results)
+    summary = summarize_tallies(header.workload.id or "", tally_phases(whole.phases()), reader.lost)
+    return judge(whole.evidence()), summary
+
+
+def _name_of(command: list[str]) -> str:
+    """The script's name. Other arguments are left out, as they can hold secrets."""
+    script = next((word for word in command if word.endswith((".py", ".sh")) and "=" not in word), command[0])
+    return printable(Path(script).name)[:120].strip() or "run"

@@ -1,0 +1,31 @@
+"""`rlverdict serve`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from rlverdict import settings
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error"], typer.Option(help="info logs each request.")
+]
+
+
+def serve(host: Host = "127.0.0.1", port: Port = settings.DEFAULT_PORT, log_level: LogLevel = "info") -> None:
+    """Serve the API and the console, and run eval jobs."""
+    from rlverdict.server import serving
+    from rlverdict.store import keys
+    from rlverdict.store.database import Database
+
+    serving.configure_logging(log_level)
+    with Database() as database, serving.listen(host, port) as listener:
+        keys.ensure_owner_key(database)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+        def announce() -> None:
+            print(f"rlverdict is serving at {url}", flush=True)
+            print(f"The owner key is in {settings.owner_key_file()}", flush=True)
+
+        serving.serve(database, listener, announce)

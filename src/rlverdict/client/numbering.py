@@ -1,0 +1,42 @@
+"""Numbers a task's repeated attempts: the nth finish closes the nth start."""
+
+from rlverdict.attempts.event import Event, Phase
+
+_Step = tuple[Phase, int | None]
+
+_STEPS_KEPT = 256
+
+
+class Numbering:
+    """Keeps counts per task for recent steps only, so that memory does not follow a long run's length."""
+
+    def __init__(self) -> None:
+        self._recent: dict[_Step, dict[str, tuple[int, int]]] = {}
+        # For a step that was let go: a number that none of its attempts exceeded.
+        self._highest: dict[_Step, int] = {}
+
+    def number(self, event: Event, numbered: bool) -> None:
+        step = (event.phase, event.step)
+        tasks = self._recent.get(step)
+        if tasks is None:
+            tasks = self._open(step)
+        counts = tasks.get(event.task_id)
+        started, finished = counts or (self._highest.get(step, 0),) * 2
+        if event.kind == "task_started":
+            event.attempt = event.attempt if numbered else max(started, finished) + 1
+            tasks[event.task_id] = (max(started, event.attempt), finished)
+        else:
+            event.attempt = event.attempt if numbered else finished + 1
+            tasks[event.task_id] = (started, max(finished, event.attempt))
+
+    def _open(self, step: _Step) -> dict[str, tuple[int, int]]:
+        if len(self._recent) >= _STEPS_KEPT:
+            oldest = next(iter(self._recent))
+            tasks = self._recent.pop(oldest)
+            if any(started > finished for started, finished in tasks.values()):
+                self._recent[oldest] = tasks
+            else:
+                self._highest[oldest] = max(
+                    self._highest.get(oldest, 0), *(last for _, last in tasks.values())
+                )
+        return self._recent.setdefault(step, {})
