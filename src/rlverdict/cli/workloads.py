@@ -63,8 +63,6 @@ def sync() -> None:
         spool.release()
     print("\n".join(f"Delivered {workload_id}." for workload_id in delivered) or "Nothing was delivered.")
     for other in {header.url for _, header in waiting()} - {url}:
-        print(
-            f"Other runs wait for {other or 'the local database'}; {'set' if other else 'unset'} RLVERDICT_URL and sync again."
-        )
+        print(f"Other runs wait for {other or 'the local database'}; change RLVERDICT_URL to match.")
     if spool.refusals:
         raise RLVerdictError(f"{len(spool.refusals)} of the runs were refused, and stay in the spool")

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from rlverdict.client import journal
@@ -16,7 +17,14 @@ _log = logging.getLogger("rlverdict")
 
 
 class Courier:
-    def __init__(self, folder: Path, header: journal.Header, destination: Destination) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        header: journal.Header,
+        destination: Destination,
+        on_end: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._on_end = on_end
         self._folder, self._header, self._destination = folder, header, destination
         self._closing = threading.Event()
         self._given_up = threading.Event()
@@ -66,6 +74,7 @@ class Courier:
             earlier.release()
             if self._shipper:
                 self._shipper.release()
+            self._on_end()
 
     def _deliver(self, earlier: Spool, closing: bool) -> bool:
         if self._shipper is None:

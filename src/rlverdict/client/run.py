@@ -61,7 +61,7 @@ class Run:
         self.id: str = header.workload.id or ""
         self._writer = journal.Writer.create(header)
         self._owner_pid = os.getpid()
-        self._courier = Courier(self._writer.folder, header, client) if client else None
+        self._courier = Courier(self._writer.folder, header, client, client.close) if client else None
         atexit.register(self._close_at_exit)
 
     def log(

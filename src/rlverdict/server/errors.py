@@ -48,7 +48,8 @@ def problem_of(request: Request[Any, Any, Any], error: Exception) -> Problem:
     if isinstance(error, HTTPException) and error.status_code < 500:
         message = error.detail
         if error.status_code == 413:
-            message = f"the body is over this route's limit of {request.route_handler.resolve_request_max_body_size():,} bytes"
+            limit = request.route_handler.resolve_request_max_body_size()
+            message = f"the body is over this route's limit of {limit:,} bytes"
         return Problem(
             error.status_code,
             _FRAMEWORK_CODES.get(error.status_code, "invalid_request"),

@@ -1,0 +1,94 @@
+import json
+import signal
+import subprocess
+import sys
+
+from tests.events import event, marked, paired
+from tests.harness import COMMAND, free_port, rlverdict
+
+ECHO = [sys.executable, "-c", "import sys; print(sys.stdin.read(), end='')"]
+
+
+def run_json(text, *options, env=None):
+    done = rlverdict("run", "--json", *options, "--", *ECHO, stdin=text, env=env)
+    return json.loads(done.stdout), done
+
+
+def test_output_passes_through_and_the_verdict_ends_it():
+    done = rlverdict(
+        "run", "--require", "improved", "--", *ECHO, stdin="epoch 1\n" + marked(paired(5, 0, 20, 5))
+    )
+    assert done.returncode == 0 and done.stdout.startswith("epoch 1\nImproved: 16.7% to 83.3%")
+    assert "completed" in rlverdict("list").stdout
+
+
+def test_stderr_is_read_and_the_exit_status_passes_through():
+    script = f"import sys; sys.stderr.write({marked(paired(1, 0, 0, 1))!r}); sys.exit(7)"
+    done = rlverdict("run", "--json", "--", sys.executable, "-c", script)
+    assert done.returncode == 7 and json.loads(done.stdout)["verdict"]["tasks"] == 2
+    assert "failed" in rlverdict("list").stdout
+
+
+def test_a_line_that_does_not_parse_is_a_loss():
+    result, done = run_json(
+        marked([*paired(5, 0, 20, 5), event("evaluation", "x", attempt=0)]), "--require", "improved"
+    )
+    assert (result["summary"]["dropped_events"], result["verdict"]["outcome"]) == (1, "not_comparable")
+    assert done.returncode == 1 and "stdout line 61: attempt" in done.stderr
+
+
+def test_an_id_that_comes_back_changed_opens_a_generation():
+    text = "nodus.rl_event oops\n" + marked(
+        [event("baseline", "a", "failed"), event("baseline", "b"), event("baseline", "a")]
+    )
+    summary = run_json(text)[0]["summary"]
+    assert (summary["phases"]["baseline"]["passed"], summary["phases"]["baseline"]["attempts"]) == (2, 2)
+    assert summary["dropped_events"] == 1
+
+
+def test_resume():
+    first, _ = run_json(marked(event("evaluation", task, "failed") for task in "ab"))
+    second, _ = run_json(
+        marked(event("evaluation", task) for task in "abc"), "--resume", first["workload_id"]
+    )
+    assert [second["summary"]["phases"]["evaluation"][name] for name in ("attempts", "passed")] == [3, 3]
+    assert rlverdict("run", "--resume", "wl_typo", "--", *ECHO).returncode == 2
+
+
+def test_a_run_inside_joins_the_workload():
+    script = "import rlverdict; run = rlverdict.Run('inner'); run.log('baseline', 'a', True)"
+    done = rlverdict("run", "--json", "--", sys.executable, "-c", script)
+    assert json.loads(done.stdout)["summary"]["phases"]["baseline"]["passed"] == 1
+    assert len(json.loads(rlverdict("list", "--json").stdout)) == 1
+
+
+def test_signals_are_forwarded():
+    script = (
+        "import signal, sys, time\n"
+        f"signal.signal(signal.SIGTERM, lambda *_: (print({marked([event('baseline', 'last')])!r}), sys.exit(9)))\n"
+        "print('ready'); time.sleep(60)"
+    )
+    with subprocess.Popen(
+        [*COMMAND, "run", "--", sys.executable, "-c", script], stdout=subprocess.PIPE
+    ) as wrapper:
+        assert wrapper.stdout.readline() == b"ready\n"
+        wrapper.send_signal(signal.SIGTERM)
+        assert wrapper.wait(30) == 9
+    assert [(w["status"], w["events"]) for w in json.loads(rlverdict("list", "--json").stdout)] == [
+        ("cancelled", 1)
+    ]
+
+
+def test_the_verdict_comes_even_while_the_server_is_away():
+    result, done = run_json(
+        marked(paired(5, 0, 20, 5)), env={"RLVERDICT_URL": f"http://127.0.0.1:{free_port()}"}
+    )
+    assert (done.returncode, result["verdict"]["outcome"]) == (
+        0,
+        "improved",
+    ) and "rlverdict sync" in done.stderr
+
+
+def test_a_missing_program_is_one_message():
+    done = rlverdict("run", "--", "no-such-program")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)

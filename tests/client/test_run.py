@@ -1,0 +1,178 @@
+import json
+import math
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from rlverdict import Client, InputError, Run
+from rlverdict.client import journal
+from tests.harness import Server, eventually, free_port, rlverdict
+
+
+@pytest.fixture
+def client(server, key, monkeypatch):
+    monkeypatch.setenv("RLVERDICT_URL", server.url)
+    monkeypatch.setenv("RLVERDICT_API_KEY", key)
+    with Client() as opened:
+        yield opened
+
+
+def shown(workload_id):
+    return json.loads(rlverdict("show", workload_id, "--json").stdout)
+
+
+def test_a_run_arrives_live_and_leaves_no_spool(client):
+    with Run("live") as run:
+        for task in np.arange(30):
+            run.log("baseline", task, passed=np.bool_(task < 5), reward=np.float32(0.5), step=np.int64(0))
+            run.log("evaluation", int(task), passed=task < 25, rewards={"format": np.float64(1)})
+        eventually(lambda: [workload.events for workload in client.workloads()] == [60])
+    assert client.verdict(run.id).outcome == "improved"
+    assert client.summary(run.id).phases.baseline.mean_reward == 0.5
+    assert client.workload(run.id).status == "completed"
+    assert not list(journal.spool_folder().iterdir())
+
+
+def test_repeats_are_numbered_and_a_start_is_closed_by_its_finish(client):
+    with Run() as run:
+        for _ in range(3):
+            run.start("baseline", "a")
+        run.log("baseline", "a", True)
+        run.log("baseline", "a", False)
+        run.log("baseline", "a", True, attempt=2)
+    baseline = client.summary(run.id).phases.baseline
+    assert (baseline.passed, baseline.failed, baseline.in_progress) == (2, 0, 1)
+
+
+def test_a_step_that_comes_back_much_later_replaces_nothing(client):
+    with Run() as run:
+        for step in [*range(600), 0, 0]:
+            run.log("training", "a", True, step=step)
+    assert client.summary(run.id).phases.training.passed == 602
+
+
+def test_a_nan_reward_is_absent_with_one_warning(client):
+    with pytest.warns(RuntimeWarning) as warned, Run() as run:
+        run.log("baseline", "a", True, reward=math.nan)
+        run.log("baseline", "b", reward=np.inf)
+    baseline = client.summary(run.id).phases.baseline
+    assert [warning.category for warning in warned].count(RuntimeWarning) == 1
+    assert (baseline.passed, baseline.errors, baseline.reward_samples) == (1, 1, 0)
+
+
+def test_any_text_is_made_to_fit(client):
+    nasty = '\x00\ud800"\n' + '"é' * 9000
+    with Run() as run:
+        for ending in "ab":
+            parts = {f"{i}{nasty}": -1.2345678901234567e-300 for i in range(40)}
+            run.log(
+                "baseline", nasty + ending, error=OSError(nasty), input=nasty, output=nasty, rewards=parts
+            )
+    assert client.summary(run.id).dropped_events == 0
+    assert len({row.event.task_id for row in client.events(run.id)}) == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"phase": "eval"}, {"passed": 0.7}, {"passed": "no"}, {"reward": [1, 2]}, {"step": 1.5}, {"attempt": 0}],
+)
+def test_a_wrong_argument_is_named(arguments):
+    with Run() as run, pytest.raises(InputError, match=next(iter(arguments))):
+        run.log(**{"phase": "baseline", "task_id": "a"} | arguments)
+
+
+def report_fifty(run):
+    for _ in range(50):
+        run.log("training", "same", True)
+
+
+def report_and_die(run):
+    report_fifty(run)
+    os._exit(1)
+
+
+def test_threads_forks_and_pickled_copies_lose_nothing(client):
+    with Run() as run:
+        workers = [threading.Thread(target=report_fifty, args=(run,)) for _ in range(3)]
+        for method in ("fork", "fork", "spawn"):
+            workers.append(multiprocessing.get_context(method).Process(target=report_and_die, args=(run,)))
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+    assert client.summary(run.id).phases.training.passed == 300
+
+
+def test_resuming_counts_each_attempt_once(client):
+    with pytest.raises(KeyError), Run() as first:
+        first.log("evaluation", "a", False)
+        first.log("evaluation", "b", False)
+        raise KeyError
+    assert client.workload(first.id).status == "failed"
+    with Run(workload_id=first.id) as second:
+        for task in "abc":
+            second.log("evaluation", task, True)
+    evaluation = client.summary(first.id).phases.evaluation
+    assert (evaluation.attempts, evaluation.passed, client.workload(first.id).status) == (3, 3, "completed")
+
+
+def test_events_wait_for_a_server_that_is_away(tmp_path):
+    server = Server(tmp_path / "server", port=free_port())
+    key, url = server.new_key(), f"http://127.0.0.1:{server.port}"
+    gave_up = Run(url=url, api_key=key)
+    gave_up.log("baseline", "a", True)
+    gave_up.close(timeout_s=0.1)
+    with Run(url=url, api_key=key) as run, Client(url, key) as client:
+        report_fifty(run)
+        with server:
+            eventually(lambda: [workload.events for workload in client.workloads()] == [50, 1])
+        report_fifty(run)
+        with server:
+            run.close()
+            assert client.summary(run.id).phases.training.passed == 100
+
+
+def test_a_refused_run_waits_for_sync(client, server):
+    with Run(api_key="rlv_wrong") as run:
+        run.log("baseline", "a", True)
+    assert run.id in rlverdict("sync").stdout
+    assert client.summary(run.id).phases.baseline.passed == 1
+
+
+def test_with_no_server_a_later_serve_shows_even_a_killed_run():
+    script = "import os, rlverdict; r = rlverdict.Run('alone'); r.log('baseline', 'a', True); os.kill(os.getpid(), 9)"
+    subprocess.run([sys.executable, "-c", script], check=False)
+    with Server(os.environ["RLVERDICT_HOME"]) as server, Client(server.url) as client:
+        eventually(
+            lambda: [(w.name, w.events, w.status) for w in client.workloads()] == [("alone", 1, "failed")]
+        )
+
+
+def test_a_damaged_journal_counts_as_loss():
+    with Run() as run:
+        run.log("baseline", "a", True)
+    with next(journal.spool_folder().glob("*/events.jsonl")).open("ab") as file:
+        file.write(b'garbage\n["logged",{"event_id"')
+    assert shown(run.id)["summary"]["dropped_events"] == 2
+
+
+def test_events_wait_in_memory_while_the_disk_is_full():
+    script = """
+import resource, signal, rlverdict
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+with rlverdict.Run() as run:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    for task in range(100):
+        run.log("baseline", task, True)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+print(run.id)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    summary = shown(done.stdout.strip())["summary"]
+    assert "cannot write" in done.stderr
+    assert (summary["phases"]["baseline"]["passed"], summary["dropped_events"]) == (100, 0)
