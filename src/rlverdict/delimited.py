@@ -53,8 +53,8 @@ class DelimitedFile:
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """Each data row's first line and its cells, trimmed and padded to the width of the header."""
         width = len(self.headers)
-        for line, cells in self._rows(self.separator, strict=True):
-            if line <= self.header_line or cells == self.headers:
+        for line, cells in self._rows(self.separator, self.header_line, strict=True):
+            if line == self.header_line or cells == self.headers:
                 continue
             if any(cells[width:]):
                 raise self.error(
@@ -92,16 +92,18 @@ class DelimitedFile:
             self._decimal_marks[column] = {mark for one in readings if len(one) == 1 for mark in one}
         return self._decimal_marks[column]
 
-    def _rows(self, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        line = 1
+    def _rows(self, separator: str, start: int = 1, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        line = start
         try:
             with self.path.open(encoding="utf-8-sig", newline="") as file:
-                reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+                # A title need not follow the rules for quotes.
+                lines = itertools.islice(file, start - 1, None)
+                reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
                 for row in reader:
                     cells = [cell.strip() for cell in row]
                     if any(cells):
                         yield line, cells
-                    line = reader.line_num + 1
+                    line = reader.line_num + start
         except UnicodeDecodeError:
             raise InputError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from None
         except OSError as error:

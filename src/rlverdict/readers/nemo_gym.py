@@ -66,7 +66,8 @@ def _merge(
 ) -> tuple[list[Attempt], int]:
     """One attempt for each rollout, and how many were planned but written nowhere."""
     if any(rollout.identity.rollout is None for rollout in finished):
-        return number_repeats([rollout.attempt for rollout in (*finished, *failed)]), 0
+        renumbered = [msgspec.structs.replace(rollout.attempt, number=1) for rollout in (*finished, *failed)]
+        return number_repeats(renumbered), 0
     latest: dict[tuple[str, int], Attempt] = {}
     # A rollout that finished stands for its failed tries, whichever came first.
     for rollout in (*failed, *sorted(finished, key=lambda rollout: rollout.identity.retry or 0)):

@@ -24,12 +24,14 @@ from rlverdict.readers import (
     verifiers_traces,
     verl,
 )
+from rlverdict.readers.content.archive import Archive
 from rlverdict.readers.content.base import Content, FileContent
 from rlverdict.readers.content.frames import Rows
 from rlverdict.readers.content.json_text import JsonDocument
 from rlverdict.readers.content.opening import open_file, open_source
 from rlverdict.readers.folder import files_by_depth
 from rlverdict.readers.options import ReadOptions
+from rlverdict.readers.table_columns import header_names
 from rlverdict.readers.values import listed
 
 
@@ -94,10 +96,14 @@ def read(source: Source, options: ReadOptions | None = None) -> Results:
     try:
         if name != "-" and os.path.isdir(name):  # noqa: PTH112 - to Path, "" is the current folder
             return _with_scores(_read_folder(name, options))
-        with open_source(name, options.progress) as content:
+        with open_source(name, options.progress, _header_names(options)) as content:
             return _with_scores(_read_content(content, options))
     except OSError as error:
         raise InputError(f"{error.filename or name}: {error.strerror or error}") from None
+
+
+def _header_names(options: ReadOptions) -> list[str]:
+    return [*header_names(options), *sb3.MONITOR_COLUMNS]
 
 
 def _recognise(content: Content, options: ReadOptions) -> Format | None:
@@ -132,6 +138,8 @@ def _unrecognised(content: Content, options: ReadOptions) -> InputError:
             f"not a result format that rlverdict knows. Its fields are {listed(content.columns)}; "
             "if it has one attempt a row, name its columns with --task-column and --metric"
         )
+    if isinstance(content, Archive):
+        return content.error("this archive is no Inspect log and no evaluations.npz; save a workbook as CSV")
     if content.cut_at:
         return content.error("the file is cut off before the end of its first row")
     if isinstance(content, Rows) or content.kind in ("JSON", "JSON Lines", "Parquet"):
@@ -145,7 +153,7 @@ def _read_folder(name: str, options: ReadOptions) -> Results:
         found: dict[Format, list[FileContent]] = {}
         for file in files:
             try:
-                content = open_file(file)
+                content = open_file(file, _header_names(options))
                 if format := _recognise(content, options):
                     found.setdefault(format, []).append(content)
             except InputError as error:

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 FORMAT = "Stable-Baselines3"
+MONITOR_COLUMNS = ("r", "l", "t")
 MAX_EPISODES = 10_000_000
 
 
 def recognises_monitor(content: Content, options: ReadOptions) -> bool:
-    return isinstance(content, Text) and content.has("r", "l", "t")
+    return isinstance(content, Text) and content.has(*MONITOR_COLUMNS)
 
 
 def read_monitor(content: Content, options: ReadOptions) -> Results:

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 from rlverdict.attempts.attempt import Attempt
 from rlverdict.attempts.event import MAX_ATTEMPT, Outcome, Phase
-from rlverdict.attempts.results import Results
+from rlverdict.attempts.results import Finding, Results
 from rlverdict.attempts.text import hash_prompt
 from rlverdict.errors import InputError
 from rlverdict.readers.content.base import Batch, Content
 from rlverdict.readers.content.json_text import JsonDocument, JsonText
+from rlverdict.readers.content.text import Text
 from rlverdict.readers.identity import latest_reports, number_repeats
 from rlverdict.readers.options import ReadOptions
 from rlverdict.readers.table_columns import Columns, is_header
@@ -42,8 +43,7 @@ _PHASE_WORDS: dict[Phase, str] = {
 }
 _PHASES = {word: phase for phase, words in _PHASE_WORDS.items() for word in words.split()}
 _UNNUMBERED = -1
-_COMMA_NUMBER = re.compile(r"[^,.]*\d,\d[^,.]*")
-_GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(r"((grand )?totals?|overall|mean|average|avg|sum):?", re.IGNORECASE)
 
 
 def recognises(content: Content, options: ReadOptions) -> bool:
@@ -80,9 +80,7 @@ class _Table:
         self._columns = Columns(content, options)
         self._attempts: list[Attempt] = []
         self._numbers: set[int] = set()
-        self._batch = Batch([], ())
-        self._decimal_comma_seen = False
-        self._ambiguous_number: str | None = None
+        self._batch = Batch([], [])
 
     def add(self, batch: Batch) -> None:
         self._batch = batch
@@ -100,11 +98,17 @@ class _Table:
             ]
             if "error" in outcomes:
                 rewards = [None if o == "error" else r for o, r in zip(outcomes, rewards, strict=True)]
-        numbers = self._column("attempt", _as_number, _UNNUMBERED)
-        self._numbers.update(numbers)
+        numbers = self._column("attempt", _as_number, 1)
+        if self._columns.keys("attempt"):
+            if not self._numbers:
+                # The rows before the column first turned up had no number.
+                for attempt in self._attempts:
+                    attempt.number = _UNNUMBERED
+                    self._numbers.add(_UNNUMBERED)
+            self._numbers.update(numbers)
         phases = self._column("phase", _as_phase, "evaluation")
         steps = self._column("step", as_step, None)
-        hashes = self._column("prompt", _as_prompt_hash, None)
+        hashes = self._prompt_hashes()
         attempts = list(map(Attempt, tasks, outcomes, rewards, numbers, phases, steps, repeat(True), hashes))
         self._add_details(attempts)
         self._attempts += attempts
@@ -118,6 +122,13 @@ class _Table:
             return ids
         return self._convert("task", values, as_task_id)
 
+    def _prompt_hashes(self) -> list[str | None]:
+        values = self._values("prompt")
+        plain = set(map(type, values)) == {str} and "\r" not in "".join(values)
+        if plain and all(prompts := list(map(str.strip, values))):
+            return list(map(hash_prompt, prompts))
+        return self._column("prompt", _as_prompt_hash, None)
+
     def _rewards(self) -> list[float | None]:
         values = self._values("reward")
         # A NaN makes the sum NaN, and the comparison false.
@@ -126,18 +137,15 @@ class _Table:
         return self._column("reward", self._as_reward, None)
 
     def _as_reward(self, value: object) -> float | None:
-        if isinstance(value, str):
-            text = value.strip()
-            if text.endswith("%"):
-                percent = self._as_reward(text.rstrip("%"))
-                return None if percent is None else percent / 100
-            if _COMMA_NUMBER.fullmatch(text):
-                if _GROUPED_NUMBER.fullmatch(text):
-                    self._ambiguous_number = self._ambiguous_number or text
-                else:
-                    self._decimal_comma_seen = True
-                value = text.replace(",", ".")
-        return as_score(value)
+        if not (isinstance(value, str) and any(map(str.isdigit, value))):
+            return as_score(value)
+        text = value.strip()
+        number = text.removesuffix("%").rstrip()
+        if isinstance(self._content, Text):
+            score = as_score(self._content.number(number, self._columns.keys("reward")[0]))
+        else:
+            score = as_score(number)
+        return score / 100 if score and number != text else score
 
     def _add_details(self, attempts: list[Attempt]) -> None:
         if self._columns.keys("kind"):
@@ -192,19 +200,31 @@ class _Table:
         return converted
 
     def results(self) -> Results:
+        if not self._attempts:
+            raise self._content.error("it has a header and no rows")
         self._columns.require_rest()
-        if self._ambiguous_number and not self._decimal_comma_seen:
-            raise self._content.error(
-                f"the comma in {self._ambiguous_number!r} may mark decimals or thousands; "
-                "write results with a decimal point and no grouping"
-            )
+        findings = self._drop_total_row()
         self._check_task_column()
         attempts = self._numbered()
         has_outcomes = bool(self._columns.keys("outcome")) and self._settle_blank_outcomes(attempts)
         role = "outcome" if has_outcomes or not self._columns.keys("reward") else "reward"
         results = self._content.results("table", attempts, self._columns.keys(role)[0])
         results.has_phases = bool(self._columns.keys("phase"))
+        results.findings += findings
         return results
+
+    def _drop_total_row(self) -> list[Finding]:
+        """A spreadsheet's last row may sum up the others, and would pass for one more task."""
+        if not (isinstance(self._content, Text) and _TOTAL.fullmatch(self._attempts[-1].task_id)):
+            return []
+        *others, last = self._attempts
+        if not others or any(attempt.task_id == last.task_id for attempt in others):
+            return []
+        self._attempts = others
+        message = (
+            f"{self._content.name}: the last row, {quoted(last.task_id)}, is taken for a total and left out."
+        )
+        return [Finding("total_row", message)]
 
     def _check_task_column(self) -> None:
         """`task` often names the benchmark, while `id` tells its problems apart."""
@@ -218,7 +238,7 @@ class _Table:
                 )
 
     def _numbered(self) -> list[Attempt]:
-        if self._numbers == {_UNNUMBERED}:
+        if not self._numbers:
             return number_repeats(self._attempts)
         attempts, unnumbered = self._attempts, []
         if _UNNUMBERED in self._numbers:
@@ -227,17 +247,22 @@ class _Table:
         if 0 in self._numbers:
             for attempt in attempts:
                 attempt.number += 1
+        for attempt in unnumbered:
+            attempt.number = 1
+        highest = max(self._numbers | {0}) + (0 in self._numbers)
         for attempt in number_repeats(unnumbered):
-            attempt.number += max(self._numbers) + (0 in self._numbers)
+            attempt.number += highest
         return latest_reports(attempts) + unnumbered
 
     def _settle_blank_outcomes(self, attempts: list[Attempt]) -> bool:
         """Where other rows pass or fail, a reward beside a blank outcome is a placeholder, not a result."""
-        judged = {a.phase for a in attempts if a.outcome == "passed" or a.outcome == "failed"}
-        if self._columns.keys("reward"):
-            for attempt in attempts:
-                if attempt.outcome is None and attempt.finished and attempt.phase in judged - {"training"}:
-                    attempt.outcome, attempt.reward = "error", None
+        if not self._columns.keys("reward"):
+            return True
+        judged = {a.phase for a in attempts if a.outcome in ("passed", "failed")}
+        strict = judged - {"training"}
+        for attempt in attempts:
+            if attempt.outcome is None and attempt.finished and attempt.phase in strict:
+                attempt.outcome, attempt.reward = "error", None
         return bool(judged)
 
 

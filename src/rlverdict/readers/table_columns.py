@@ -29,10 +29,14 @@ def spelling(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
+def header_names(options: ReadOptions) -> list[str]:
+    usual = (*USUAL_NAMES["task"], *USUAL_NAMES["outcome"], *USUAL_NAMES["reward"])
+    names = [name for name in (*usual, options.task_column, options.metric) if name]
+    return [*names, *map(spelling, names)]
+
+
 def is_header(names: Iterable[str], options: ReadOptions) -> bool:
-    known = (*USUAL_NAMES["task"], *USUAL_NAMES["outcome"], *USUAL_NAMES["reward"])
-    wanted = {spelling(name) for name in (*known, options.task_column, options.metric) if name}
-    return any(spelling(name) in wanted for name in names)
+    return not set(header_names(options)).isdisjoint(map(spelling, names))
 
 
 def task_key(content: Content, options: ReadOptions) -> str | None:

@@ -1,10 +1,11 @@
 """One opened source, as the format modules see it."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -19,14 +20,16 @@ MIB = 2**20
 # The most that is parsed in one piece: a line, a JSON value or a member of an archive.
 MAX_RECORD_BYTES = 256 * MIB
 BATCH_ROWS = 1024
-_SAMPLE_ROWS = 64
+# Small enough that a batch's rows are still in the processor's cache when they are converted.
+CHUNK_BYTES = 64 * 1024
+_SAMPLE_ROWS = 16
 _HEAD_BYTES = 32 * 1024
 
 
 class Batch(NamedTuple):
     rows: list[Row]
     # Each row's line or position in the source, from 1.
-    places: Sequence[int]
+    places: list[int]
 
 
 @dataclass
@@ -76,7 +79,7 @@ class Content:
     @cached_property
     def sample(self) -> list[Row]:
         """The first rows, by which a format is recognised."""
-        return next(self.batches(), Batch([], ())).rows[:_SAMPLE_ROWS]
+        return list(islice(chain.from_iterable(batch.rows for batch in self.batches()), _SAMPLE_ROWS))
 
     @property
     def first(self) -> Row:

@@ -23,7 +23,7 @@ class Parquet(FileContent):
                 groups = map(table.metadata.row_group, range(table.num_row_groups))
                 check_expansion(self, sum(group.total_byte_size for group in groups))
                 for batch in table.iter_batches(BATCH_ROWS):
-                    yield Batch(batch.to_pylist(), range(first, first + len(batch)))
+                    yield Batch(batch.to_pylist(), [*range(first, first + len(batch))])
                     first += len(batch)
                     self.file.reached(
                         self.file.size * (first - 1) // max(table.metadata.num_rows, first - 1, 1)
@@ -67,7 +67,7 @@ class Rows(Content):
                 if not isinstance(row, Mapping):
                     raise self.error(f"each row must be a mapping, not {type(row).__name__}", first + index)
                 batch[index] = {str(key): _plain(value) for key, value in row.items()}
-            yield Batch(batch, range(first, first + len(batch)))
+            yield Batch(batch, [*range(first, first + len(batch))])
             first += len(batch)
 
 

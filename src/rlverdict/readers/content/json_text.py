@@ -14,11 +14,19 @@ import jiter
 import msgspec
 
 from rlverdict.errors import InputError
-from rlverdict.readers.content.base import BATCH_ROWS, MAX_RECORD_BYTES, MIB, Batch, File, FileContent, Row
+from rlverdict.readers.content.base import (
+    BATCH_ROWS,
+    CHUNK_BYTES,
+    MAX_RECORD_BYTES,
+    MIB,
+    Batch,
+    File,
+    FileContent,
+    Row,
+)
 from rlverdict.readers.content.json_stream import JsonStream
 
-# Small enough that a batch's rows are still in the processor's cache when they are converted.
-_CHUNK_BYTES = 64 * 1024
+_COMMENTS = (b"#", b"//", b"```")
 _OUTLINE_BYTES = 4 * MIB
 _decode_strictly = msgspec.json.Decoder(dict).decode
 
@@ -70,15 +78,17 @@ class JsonLines(JsonText):
     def batches(self) -> Iterator[Batch]:
         first = 1
         with self.file.open() as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
+            while chunk := stream.read(CHUNK_BYTES):
                 rest = stream.readline(MAX_RECORD_BYTES)
                 lines = (chunk + rest).splitlines()
                 if len(rest) == MAX_RECORD_BYTES:
                     raise self.too_large(f"line {first + len(lines) - 1}")
                 try:
-                    batch = Batch(list(map(_decode_strictly, lines)), range(first, first + len(lines)))
+                    batch = Batch(list(map(_decode_strictly, lines)), [*range(first, first + len(lines))])
                 except (msgspec.DecodeError, RecursionError, UnicodeError):
-                    batch = self._parse_each(lines, first, at_end=not stream.peek(1))  # type: ignore[attr-defined]
+                    batch = self._parse_each(
+                        lines, first, at_end=not rest.endswith(b"\n") or stream.tell() >= self.file.size
+                    )
                 first += len(lines)
                 self.file.reached(stream.tell())
                 if batch.rows:
@@ -87,7 +97,7 @@ class JsonLines(JsonText):
     def _parse_each(self, lines: list[bytes], first: int, at_end: bool) -> Batch:
         rows, places = [], []
         for place, line in enumerate(lines, first):
-            if not (line := line.removeprefix(BOM_UTF8).strip()):
+            if not (line := line.removeprefix(BOM_UTF8).strip()) or line.startswith(_COMMENTS):
                 continue
             try:
                 row = parse_json(line)
@@ -168,12 +178,12 @@ class JsonDocument(JsonText):
 def open_json(file: File) -> JsonText:
     """JSON Lines if the first line is a whole object and more follows it."""
     with file.open() as stream:
-        line = b""
-        while not line.strip() and (line := stream.readline(MAX_RECORD_BYTES)):
-            line = line.removeprefix(BOM_UTF8)
-        alone = not stream.read(_CHUNK_BYTES).strip()
-    line = line.strip()
-    if b"\r" in line:
-        line, alone = line.partition(b"\r")[0], False
-    is_lines = line.startswith(b"{") and line.endswith(b"}") and not alone
+        text = stream.read(MIB).removeprefix(BOM_UTF8).lstrip()
+        if not text.startswith(b"{"):
+            return JsonDocument(file)
+        # The first line may be the whole of a huge document, so only its end is kept.
+        while b"\n" not in text and b"\r" not in text and (more := stream.read(MIB)):
+            text = text.rstrip()[-1:] + more
+        line, _, rest = text.replace(b"\r", b"\n").partition(b"\n")
+        is_lines = line.rstrip().endswith(b"}") and bool(rest.strip() or stream.read(MIB).strip())
     return JsonLines(file) if is_lines else JsonDocument(file)

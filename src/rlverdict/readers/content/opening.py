@@ -7,7 +7,7 @@ import sys
 import tempfile
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -16,15 +16,18 @@ from rlverdict.errors import InputError
 from rlverdict.readers.content.archive import Archive, check_expansion
 from rlverdict.readers.content.base import MIB, File, FileContent
 from rlverdict.readers.content.frames import Parquet
-from rlverdict.readers.content.json_text import open_json
+from rlverdict.readers.content.json_text import JsonLines, open_json
 from rlverdict.readers.content.text import Text
 
 # A log's first line may start with a bracket too: "[INFO] loading".
 _JSON_START = re.compile(rb'\{\s*("|\}|$)|\[\s*(\{|\]\s*$|$)')
+_JSON_LINES_UNDER_COMMENTS = re.compile(rb'((#|//|```)[^\n]*\n\s*+)++\{"')
 
 
 @contextmanager
-def open_source(name: str, progress: Callable[[int], None] | None) -> Iterator[FileContent]:
+def open_source(
+    name: str, progress: Callable[[int], None] | None, header_names: Collection[str]
+) -> Iterator[FileContent]:
     """Standard input, pipes and gzip go through a temporary file, since recognising reads ahead."""
     with ExitStack() as stack:
 
@@ -39,7 +42,7 @@ def open_source(name: str, progress: Callable[[int], None] | None) -> Iterator[F
         if file.head.startswith(b"\x1f\x8b"):
             _gunzip(FileContent(file), copy := temporary())
             file = File(file.name, Path(copy.name), spooled=True)
-        yield open_file(file)
+        yield open_file(file, header_names)
 
 
 def _gunzip(packed: FileContent, copy: IO[bytes]) -> None:
@@ -53,7 +56,7 @@ def _gunzip(packed: FileContent, copy: IO[bytes]) -> None:
         raise packed.error(f"the gzip file is cut off or damaged ({error})") from None
 
 
-def open_file(file: File) -> FileContent:
+def open_file(file: File, header_names: Collection[str] = ()) -> FileContent:
     start = file.head.removeprefix(BOM_UTF8).lstrip()
     if not start and file.size == len(file.head):
         raise InputError(f"{file.name}: the file is empty")
@@ -65,7 +68,9 @@ def open_file(file: File) -> FileContent:
         raise InputError(f"{file.name}: this is a Git LFS pointer, not the file; run `git lfs pull`")
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise InputError(f"{file.name}: the text is UTF-16; save it as UTF-8")
-    return open_json(file) if _JSON_START.match(start) else Text(file)
+    if _JSON_LINES_UNDER_COMMENTS.match(start):
+        return JsonLines(file)
+    return open_json(file) if _JSON_START.match(start) else Text(file, header_names)
 
 
 def open_beside(content: FileContent, path: Path) -> FileContent:
