@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
 from rlverdict.attempts.attempt import Attempt
 from rlverdict.attempts.event import PHASES, Phase
-from rlverdict.attempts.results import Finding, Results
-from rlverdict.attempts.summary import Summary, summarize_tallies, tally_phases
+from rlverdict.attempts.results import Finding, Input, Results
+from rlverdict.attempts.summary import Summary, Tally, summarize_tallies
 from rlverdict.errors import InputError
 from rlverdict.verdict.evidence import Evidence, Training, last_step
-from rlverdict.verdict.side import Side
+from rlverdict.verdict.side import ERROR, Side
+
+_MOST_CHANGES = 8
 
 
 @dataclass
@@ -33,9 +38,10 @@ class Assembled:
         steps = [last_step(list(by_step)) for by_step in checkpoints]
         runs = [by_step.pop(step, []) for by_step, step in zip(checkpoints, steps, strict=True)]
         one_run = len(runs) == 1
+        sides = {id(attempts): Side.of(attempts) for attempts in (self.baseline, *runs)}
         return Evidence(
-            baseline=Side.of(self.baseline),
-            runs=[Side.of(attempts) for attempts in runs],
+            baseline=sides[id(self.baseline)],
+            runs=[sides[id(attempts)] for attempts in runs],
             step=steps[0] if one_run else None,
             earlier_checkpoints={step: Side.of(a) for step, a in checkpoints[0].items()} if one_run else {},
             training=Training.of(self.training, runs[0]),
@@ -44,16 +50,16 @@ class Assembled:
             unpaired=any(results.unpaired for results in self.sources),
             unfinished=any(results.unfinished for results in self.sources),
             findings=self.findings,
-            inputs=[results.describe() for results in self.sources],
+            inputs=[_describe(results, sides) for results in self.sources],
         )
 
     def phases(self) -> dict[Phase, list[Attempt]]:
-        evaluation = [attempt for attempts in self.evaluations for attempt in attempts]
+        evaluation = list(chain.from_iterable(self.evaluations))
         return {"baseline": self.baseline, "training": self.training, "evaluation": evaluation}
 
     def summary(self) -> Summary | None:
         """None where nothing has a pass or a fail."""
-        tallies = tally_phases(self.phases())
+        tallies = {phase: _tally(attempts) for phase, attempts in self.phases().items()}
         counts = tallies.values()
         if any(tally.reward_only for tally in counts) and not any(t.passed or t.failed for t in counts):
             return None
@@ -62,20 +68,24 @@ class Assembled:
 
 def mark_passes(sources: Sequence[Results], pass_threshold: float | None) -> None:
     """Give outcomes to rewards, where the user set a pass mark or all the rewards are 0 or 1."""
-    rewarded = [
-        a for results in sources for a in results.attempts if a.reward is not None and a.outcome != "error"
-    ]
+    attempts = chain.from_iterable(results.attempts for results in sources)
     if pass_threshold is not None:
-        for attempt in rewarded:
-            attempt.outcome = "passed" if (attempt.reward or 0.0) >= pass_threshold else "failed"
+        for attempt in attempts:
+            if attempt.reward is not None and attempt.outcome != "error":
+                attempt.outcome = "passed" if attempt.reward >= pass_threshold else "failed"
         return
-    unmarked = [attempt for attempt in rewarded if attempt.outcome is None]
-    # Shaped training rewards say nothing of whether an evaluation is pass or fail.
-    if all(attempt.reward in (0, 1) for attempt in unmarked if attempt.phase != "training"):
-        all_binary = all(attempt.reward in (0, 1) for attempt in unmarked)
-        for attempt in unmarked:
-            if all_binary or attempt.phase != "training":
-                attempt.outcome = "passed" if attempt.reward else "failed"
+    unmarked = [attempt for attempt in attempts if attempt.outcome is None and attempt.reward is not None]
+    if not _all_binary(unmarked):
+        # Shaped training rewards say nothing of whether an evaluation is pass or fail.
+        unmarked = [attempt for attempt in unmarked if attempt.phase != "training"]
+        if not _all_binary(unmarked):
+            return
+    for attempt in unmarked:
+        attempt.outcome = "passed" if attempt.reward else "failed"
+
+
+def _all_binary(attempts: list[Attempt]) -> bool:
+    return {0, 1}.issuperset(map(attrgetter("reward"), attempts))
 
 
 def one_log(results: Results) -> Assembled:
@@ -104,26 +114,70 @@ def _judged_attempts(results: Results) -> list[Attempt]:
 
 
 def _by_phase(results: Results) -> dict[Phase, list[Attempt]]:
-    return {phase: [attempt for attempt in results.attempts if attempt.phase == phase] for phase in PHASES}
+    return {phase: [] for phase in PHASES} | _grouped(results.attempts, "phase")
 
 
 def _by_step(attempts: list[Attempt]) -> dict[int | None, list[Attempt]]:
-    grouped: dict[int | None, list[Attempt]] = {}
-    for attempt in attempts:
-        grouped.setdefault(attempt.step, []).append(attempt)
+    return _grouped(attempts, "step")
+
+
+def _grouped(attempts: list[Attempt], name: str) -> dict[Any, list[Attempt]]:
+    """Attempts that are all alike, as they usually are, come back as the same list."""
+    keys = list(map(attrgetter(name), attempts))
+    if keys and keys.count(keys[0]) == len(keys):
+        return {keys[0]: attempts}
+    grouped: dict[Any, list[Attempt]] = {}
+    for key, attempt in zip(keys, attempts, strict=True):
+        grouped.setdefault(key, []).append(attempt)
     return grouped
+
+
+def _tally(attempts: list[Attempt]) -> Tally:
+    tally = Tally()
+    tally.count(attempts, digest_tasks=False)
+    # This digest never leaves the process, so the hash that each string already has will do.
+    tally.task_digest = str(sum([hash(a.task_id) for a in attempts if a.outcome in ("passed", "failed")]))
+    return tally
+
+
+def _describe(results: Results, sides: dict[int, Side]) -> Input:
+    """A source that is one whole side has had its tasks counted already."""
+    side = sides.get(id(results.attempts))
+    if side is None:
+        return results.describe()
+    errors = int((side.states == ERROR).sum())
+    return Input(
+        results.source, results.format, results.metric, len(side.positions), len(side.states), errors
+    )
 
 
 def _setup_changes(sources: Sequence[Results]) -> list[Finding]:
     before, *runs = sources
-    changes = {
-        f"{name} was {before.setup[name][:80]}, then {run.setup[name][:80]}": None
+    changes = [
+        _change(name, before.setup[name], run.setup[name])
         for run in runs
         for name in sorted(before.setup.keys() & run.setup.keys())
         if before.setup[name] != run.setup[name]
-    }
-    if not changes:
-        return []
-    return [
-        Finding("setup_changed", f"The set-up changed, which alone can move a score: {'; '.join(changes)}.")
     ]
+    # A table's columns `passed` and `outcome` are one measure under two names; a tool's scorers are not.
+    changes += [
+        _change("the metric", str(before.metric), str(run.metric))
+        for run in runs
+        if run.format == before.format != "table" and run.metric != before.metric
+    ]
+    if not (changes := list(dict.fromkeys(changes))):
+        return []
+    more = f"; and {len(changes) - _MOST_CHANGES} more" if len(changes) > _MOST_CHANGES else ""
+    listing = "; ".join(changes[:_MOST_CHANGES]) + more
+    return [Finding("setup_changed", f"The set-up changed, which alone can move a score: {listing}.")]
+
+
+def _change(name: str, before: str, after: str) -> str:
+    """Long settings are shown from just before the place where they differ."""
+    alike = next(
+        (place for place, (a, b) in enumerate(zip(before, after, strict=False)) if a != b),
+        min(len(before), len(after)),
+    )
+    start = alike - 30 if alike > 60 else 0
+    was, now = (("…" if start else "") + text[start : start + 80] for text in (before, after))
+    return f"{name} was {was}, then {now}"

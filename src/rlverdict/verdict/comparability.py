@@ -1,6 +1,9 @@
 """What stands in the way of comparing two phases at all."""
 
 from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
 
 from rlverdict.attempts.results import Finding
 from rlverdict.verdict.evidence import Evidence, Rules
@@ -90,8 +93,15 @@ def _changed_prompts(before: Side, after: Side) -> list[str]:
     """Tasks that have no prompt in common. A task may have several, such as one a sampled few-shot set."""
     if not any(before.prompt_hashes) or not any(after.prompt_hashes):
         return []
-    one_before = dict(zip(before.task_ids, before.prompt_hashes, strict=True))
-    pairs = zip(after.task_ids, after.prompt_hashes, strict=True)
-    suspects = {task for task, prompt in pairs if one_before.get(task, prompt) != prompt}
+    # Hashes narrow the search without a dict of every attempt.
+    known, seen = (
+        np.fromiter(map(hash, zip(side.task_ids, side.prompt_hashes, strict=True)), np.int64)
+        for side in (before, after)
+    )
+    known.sort()
+    new = known[np.minimum(known.searchsorted(seen), len(known) - 1)] != seen
+    suspects = set(compress(after.task_ids, new.tolist()))
+    if not suspects:
+        return []
     earlier, later = before.prompts_of(suspects), after.prompts_of(suspects)
     return [task for task in earlier.keys() & later.keys() if earlier[task].isdisjoint(later[task])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -24,10 +25,8 @@ class Pairing:
         tasks = self.baseline.side.tasks
         places = [np.arange(len(tasks))]
         for run in self.runs:
-            find = run.side.positions.get
-            places.append(
-                places[0] if run.side.tasks == tasks else np.array([find(t, -1) for t in tasks], int)
-            )
+            found = map(run.side.positions.get, tasks, repeat(-1))
+            places.append(places[0] if run.side.tasks == tasks else np.fromiter(found, np.int64))
         table = np.array(places, np.int64)
         return table[:, (table >= 0).all(axis=0)]
 

@@ -9,8 +9,9 @@ MAX_K = 1024
 
 def pass_at_k(attempts: Values, passes: Values) -> dict[str, float]:
     """The mean over tasks, for each k that every task has enough attempts for."""
-    kinds, tasks = np.unique(attempts + 1j * passes, return_counts=True)
-    tried, failed = kinds.real, kinds.real - kinds.imag
+    base = attempts.max() + 1
+    kinds, tasks = np.unique(attempts * base + attempts - passes, return_counts=True)
+    tried, failed = np.divmod(kinds, base)
     none_pass = np.ones(len(kinds))
     rates = {"1": float((passes / attempts).mean())}
     for drawn in range(min(int(attempts.min()), MAX_K)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +37,10 @@ class Side:
         prompt_hashes: Sequence[str | None] = (),
     ) -> None:
         self.positions: dict[str, int] = {}
-        place = self.positions.setdefault
-        self.task_of_attempt = np.array([place(task, len(self.positions)) for task in task_ids], np.int64)
+        first_attempts = np.fromiter(map(self.positions.setdefault, task_ids, count()), np.int64)
+        self.task_of_attempt = (np.cumsum(first_attempts == np.arange(len(task_ids))) - 1)[first_attempts]
+        if len(self.positions) < len(task_ids):
+            self.positions = dict(zip(self.positions, count()))
         self.states = np.array(states, np.int8)
         self.rewards = np.array(rewards, np.float64)
         self.rewards[self.states == ERROR] = np.nan
@@ -47,7 +50,7 @@ class Side:
     def of(cls, attempts: Sequence[Attempt]) -> "Side":
         return cls(
             [attempt.task_id for attempt in attempts],
-            [state_of(attempt) for attempt in attempts],
+            [STATE_OF_OUTCOME[a.outcome] if a.finished else IN_PROGRESS for a in attempts],
             [attempt.reward for attempt in attempts],
             [attempt.prompt_hash for attempt in attempts],
         )
@@ -69,7 +72,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Scale:
-    """How attempts become numbers. `floor` is what an errored attempt is worth when errors count as failed."""
+    """How attempts become numbers. `floor` is an errored attempt's worth when errors count as failed."""
 
     metric: Metric
     pass_threshold: float | None = None
