@@ -1,5 +1,6 @@
 """`compare` and `summarize`: from result files, rows or data frames to a verdict."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, overload
 
@@ -9,11 +10,12 @@ from rlverdict.assembly import Assembled, before_and_after, mark_passes, one_log
 from rlverdict.attempts.summary import Summary
 from rlverdict.errors import InputError
 from rlverdict.readers import ReadOptions, Source, read
+from rlverdict.report.markdown import to_markdown
 from rlverdict.verdict.evidence import Rules
 from rlverdict.verdict.gate import Requirement, unmet
 from rlverdict.verdict.judge import judge
-from rlverdict.verdict.model import Verdict
-from rlverdict.verdict.tasks import TaskRow, TaskTable
+from rlverdict.verdict.model import TaskRow, Verdict
+from rlverdict.verdict.tasks import TaskTable
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,13 @@ class Report:
         """The gate of `--require`."""
         return unmet(self.verdict, requirement, margin) is None
 
-    def tasks(self) -> list[TaskRow]:
-        """Before and after for each task."""
-        return list(TaskTable(self._run.evidence(), self._rules))
+    def tasks(self, run: int = 0) -> list[TaskRow]:
+        """Before and after for each task. With several training runs, `run` picks one."""
+        return list(TaskTable(self._run.evidence(), self._rules, run))
+
+    def to_markdown(self) -> str:
+        """What `--markdown` prints."""
+        return to_markdown([self.verdict])
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -50,6 +56,7 @@ def compare(
     after: Source,
     *,
     metric: str | None = ...,
+    task_column: str | None = ...,
     pass_threshold: float | None = ...,
     shared_tasks: bool = ...,
 ) -> Report: ...
@@ -59,6 +66,7 @@ def compare(
     after: Source,
     *more: Source,
     metric: str | None = ...,
+    task_column: str | None = ...,
     pass_threshold: float | None = ...,
     shared_tasks: bool = ...,
     seeds: Literal[True],
@@ -69,6 +77,7 @@ def compare(
     after: Source,
     *more: Source,
     metric: str | None = ...,
+    task_column: str | None = ...,
     pass_threshold: float | None = ...,
     shared_tasks: bool = ...,
     seeds: Literal[False] = ...,
@@ -78,6 +87,7 @@ def compare(
     after: Source,
     *more: Source,
     metric: str | None = None,
+    task_column: str | None = None,
     pass_threshold: float | None = None,
     shared_tasks: bool = False,
     seeds: bool = False,
@@ -88,15 +98,24 @@ def compare(
     they are independent runs of one recipe, and give one report.
     """
     rules = Rules(pass_threshold, shared_tasks)
-    reports = compare_sources(before, [after, *more], ReadOptions(metric=metric), rules, seeds)
+    reports = compare_sources(
+        before, [after, *more], ReadOptions(metric=metric, task_column=task_column), rules, seeds
+    )
     return reports if len(reports) > 1 else reports[0]
 
 
 def summarize(
-    log: Source, *, metric: str | None = None, pass_threshold: float | None = None, shared_tasks: bool = False
+    log: Source,
+    *,
+    metric: str | None = None,
+    task_column: str | None = None,
+    pass_threshold: float | None = None,
+    shared_tasks: bool = False,
 ) -> Report:
     """Judge one log that holds all phases. A source with no phases is counted as an evaluation."""
-    return summarize_source(log, ReadOptions(metric=metric), Rules(pass_threshold, shared_tasks))
+    return summarize_source(
+        log, ReadOptions(metric=metric, task_column=task_column), Rules(pass_threshold, shared_tasks)
+    )
 
 
 def compare_sources(
@@ -104,6 +123,8 @@ def compare_sources(
 ) -> list[Report]:
     if seeds and len(afters) < 2:
         raise InputError("--seeds needs at least two runs after the baseline")
+    if sum(isinstance(source, str) and source == "-" for source in (before, *afters)) > 1:
+        raise InputError("standard input can stand for only one of the sources")
     baseline, *runs = (read(source, options) for source in (before, *afters))
     mark_passes([baseline, *runs], rules.pass_threshold)
     if seeds:
@@ -115,6 +136,14 @@ def summarize_source(log: Source, options: ReadOptions, rules: Rules) -> Report:
     results = read(log, options)
     mark_passes([results], rules.pass_threshold)
     return _report(one_log(results), rules)
+
+
+def task_tables(reports: Sequence[Report]) -> Iterator[tuple[str, TaskTable]]:
+    """A table for each checkpoint or training run, with the name of its source."""
+    for report in reports:
+        evidence = report._run.evidence()
+        for run, results in enumerate(report._run.sources[-len(evidence.runs) :]):
+            yield results.source, TaskTable(evidence, report._rules, run)
 
 
 def _report(run: Assembled, rules: Rules, comparisons: int = 1) -> Report:

@@ -6,15 +6,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlverdict.cli import options
+from rlverdict.cli.progress import reading_progress
+from rlverdict.errors import InputError
 
 if TYPE_CHECKING:
     from rlverdict.api import Report
+
+TaskColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the task.")]
+AttemptColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that numbers attempts.")]
+PhaseColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the phase.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
+TaskCsv = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Also write each task's results.")
+]
 
 
 def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="The baseline's result file or folder.")],
     after: Annotated[list[str], typer.Argument(metavar="AFTER...", help="One for each checkpoint or run.")],
     metric: options.MetricName = None,
+    task_column: TaskColumn = None,
+    attempt_column: AttemptColumn = None,
+    phase_column: PhaseColumn = None,
     pass_threshold: options.PassThreshold = None,
     shared_tasks: options.SharedTasks = False,
     seeds: Annotated[
@@ -23,40 +36,78 @@ def compare(
     require: options.Require = None,
     margin: options.Margin = None,
     as_json: options.Json = False,
+    markdown: Markdown = False,
     html: options.Html = None,
+    task_csv: TaskCsv = None,
 ) -> None:
     """Judge result files or folders, before against after."""
     from rlverdict.api import compare_sources
     from rlverdict.readers import ReadOptions
     from rlverdict.verdict.evidence import Rules
 
-    reading = ReadOptions(metric=metric, keep_text=html is not None)
-    reports = compare_sources(before, list(after), reading, Rules(pass_threshold, shared_tasks), seeds)
-    _present(reports, require, margin, as_json, html)
+    _check_outputs([before, *after], as_json, markdown, task_csv)
+    with reading_progress([before, *after]) as progress:
+        reading = ReadOptions(
+            metric=metric,
+            task_column=task_column,
+            attempt_column=attempt_column,
+            phase_column=phase_column,
+            keep_text=html is not None,
+            progress=progress,
+        )
+        reports = compare_sources(before, list(after), reading, Rules(pass_threshold, shared_tasks), seeds)
+    _present(reports, require, margin, as_json, markdown, html, task_csv)
 
 
 def summarize(
     log: Annotated[str, typer.Argument(metavar="LOG", help="A log with all phases; - is standard input.")],
     metric: options.MetricName = None,
+    task_column: TaskColumn = None,
+    attempt_column: AttemptColumn = None,
+    phase_column: PhaseColumn = None,
     pass_threshold: options.PassThreshold = None,
     shared_tasks: options.SharedTasks = False,
     require: options.Require = None,
     margin: options.Margin = None,
     as_json: options.Json = False,
+    markdown: Markdown = False,
     html: options.Html = None,
+    task_csv: TaskCsv = None,
 ) -> None:
     """Count and judge one log that holds baseline, training and evaluation."""
     from rlverdict.api import summarize_source
     from rlverdict.readers import ReadOptions
     from rlverdict.verdict.evidence import Rules
 
-    reading = ReadOptions(metric=metric, keep_text=html is not None)
-    report = summarize_source(log, reading, Rules(pass_threshold, shared_tasks))
-    _present([report], require, margin, as_json, html)
+    _check_outputs([log], as_json, markdown, task_csv)
+    with reading_progress([log]) as progress:
+        reading = ReadOptions(
+            metric=metric,
+            task_column=task_column,
+            attempt_column=attempt_column,
+            phase_column=phase_column,
+            keep_text=html is not None,
+            progress=progress,
+        )
+        report = summarize_source(log, reading, Rules(pass_threshold, shared_tasks))
+    _present([report], require, margin, as_json, markdown, html, task_csv)
+
+
+def _check_outputs(sources: list[str], as_json: bool, markdown: bool, task_csv: Path | None) -> None:
+    if as_json and markdown:
+        raise InputError("--json and --markdown both print to standard output; choose one")
+    if task_csv and any(task_csv.resolve() == Path(source).resolve() for source in sources):
+        raise InputError(f"--csv would overwrite {task_csv}, which is an input; name another file")
 
 
 def _present(
-    reports: list["Report"], require: options.Require, margin: float | None, as_json: bool, html: Path | None
+    reports: list["Report"],
+    require: options.Require,
+    margin: float | None,
+    as_json: bool,
+    markdown: bool,
+    html: Path | None,
+    task_csv: Path | None,
 ) -> None:
     from rich.console import Console
 
@@ -67,7 +118,18 @@ def _present(
         from rlverdict.report.html import write_reports
 
         write_reports(html, reports)
-    if as_json:
+    if task_csv:
+        from rlverdict.api import task_tables
+        from rlverdict.report.task_csv import write_task_csv
+
+        # Without the byte order mark, Excel reads UTF-8 as the local code page.
+        with task_csv.open("w", encoding="utf-8-sig", newline="") as stream:
+            write_task_csv(stream, task_tables(reports))
+    if markdown:
+        from rlverdict.report.markdown import to_markdown
+
+        typer.echo(to_markdown([report.verdict for report in reports], reasons).encode(), nl=False)
+    elif as_json:
         documents = [report.to_dict() for report in reports]
         options.print_json(documents if len(documents) > 1 else documents[0])
     else:
