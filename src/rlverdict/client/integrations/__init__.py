@@ -1,0 +1,1 @@
+"""Reporting from trainers and environments. Each module imports only its own package."""
