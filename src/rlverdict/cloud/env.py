@@ -1,5 +1,6 @@
 """The simulator as Gymnasium environments."""
 
+import reprlib
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -30,6 +31,14 @@ TRAINING_SEEDS = 2**39  # episodes that follow on their own take seeds below thi
 
 Pricing = Literal["training", "full"]
 Observation = NDArray[np.float32]
+
+
+class ActionOutsideSpace(InputError):
+    """`copy` is the environment, among a vector's, that was given the action."""
+
+    def __init__(self, message: str, copy: int = 0) -> None:
+        super().__init__(message)
+        self.copy = copy
 
 
 def scalable_pools(scenario: Scenario) -> list[Resource]:
@@ -98,12 +107,27 @@ class _Copies:
         self.choices[:] = 0
         step_copies(*self.arguments)
 
-    def refusal(self, action: object) -> InputError:
+    def refusal(self, action: object, copy: int = 0) -> ActionOutsideSpace:
         pools, counts = self.action_space.nvec
-        return InputError(
-            f"the action {np.asarray(action, dtype=object).tolist()!r} is outside the action space: "
-            f"it must be two whole numbers, a pool from 0 to {pools - 1} and its nodes from 0 to {counts - 1}"
+        shown = reprlib.repr(action.tolist() if isinstance(action, np.ndarray) else action)
+        return ActionOutsideSpace(
+            f"the action {shown} is outside the action space: it must be two whole numbers, "
+            f"a pool from 0 to {pools - 1} and its nodes from 0 to {counts - 1}",
+            copy,
         )
+
+    def choose(self, actions: Any) -> None:
+        """Take one action a copy. Their range is for the kernel to check."""
+        array = _whole_numbers(actions, self.choices.shape)
+        if array is not None:
+            self.choices[:] = array
+            return
+        count = len(self.choices)
+        rows = list(actions) if np.iterable(actions) else []
+        if len(rows) != count:
+            raise ActionOutsideSpace(f"{count} environments need {count} actions of two numbers each", 0)
+        copy = next((at for at, one in enumerate(rows) if _whole_numbers(one, (2,)) is None), 0)
+        raise self.refusal(rows[copy], copy)
 
     def totals(self, copy: int) -> results.Totals:
         return results.read_totals(self.worlds[copy], bool(self.worlds["done"][copy] == TERMINATED))
@@ -132,7 +156,7 @@ class AutoscaleEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
     | `NODES + i` | the nodes of pool i |
 
     The reward is at list prices, or with `pricing="full"` under the whole bill. `info["costs"]`
-    has the step's dollars by dimension either way. An episode is truncated at the scenario's
+    has the step's dollars that the reward counts. An episode is truncated at the scenario's
     `max_steps`, and terminates when no compute node is left.
     """
 
@@ -165,9 +189,7 @@ class AutoscaleEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
         copies = self._copies
         if self._over:
             raise gymnasium.error.ResetNeeded("no episode is in progress; call reset()")
-        if type(action) is not np.ndarray or action.dtype.kind != "i" or action.shape != (2,):
-            action = _whole_numbers(action, (2,), copies)
-        copies.choices[0] = action
+        copies.choose([action])
         if step_copies(*copies.arguments) >= 0:
             raise copies.refusal(action)
         reward, *usd = copies.results.tolist()[0]
@@ -237,10 +259,10 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
         copies = self._copies
         if not copies.started:
             raise gymnasium.error.ResetNeeded("no episode is in progress; call reset()")
-        copies.choices[:] = _whole_numbers(actions, copies.choices.shape, copies)
+        copies.choose(actions)
         refused = step_copies(*copies.arguments)
         if refused >= 0:
-            raise InputError(f"environment {refused}: {copies.refusal(actions[refused])}")
+            raise copies.refusal(actions[refused], refused)
         rewards, *usd = copies.results.copy().T
         terminated, truncated = copies.endings.copy()
         costs = dict(zip(DIMENSIONS, usd, strict=True)) | self._masks
@@ -260,16 +282,12 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
         return self._copies.worlds["training_reward"].copy(), self._copies.worlds["full_reward"].copy()
 
 
-def _whole_numbers(action: object, shape: tuple[int, ...], copies: _Copies) -> NDArray[np.int64]:
+def _whole_numbers(values: Any, shape: tuple[int, ...]) -> Array | None:
     try:
-        array = np.asarray(action)
-    except ValueError:
-        raise copies.refusal(repr(action)) from None
-    if array.shape != shape and len(shape) > 1:
-        raise InputError(f"the actions must have the shape {shape}, not {array.shape}")
+        array = np.asarray(values)
+    except (ValueError, TypeError):
+        return None
     whole = array.dtype.kind in "iu" or (
         array.dtype.kind == "f" and np.all((array == np.rint(array)) & (np.abs(array) < 1e18))
     )
-    if array.shape != shape or not whole:
-        raise copies.refusal(action if array.size <= 8 else f"of {array.dtype}")
-    return array.astype(np.int64, copy=False)
+    return array if whole and array.shape == shape else None

@@ -173,7 +173,7 @@ def step_copies(
 ) -> int:  # fmt: skip
     """Step every copy once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
 
-    A row of `results` is the reward, then the step's dollars by dimension. `outs` has one record
+    A row of `results` is the reward, then the dollars that it counts. `outs` has one record
     a copy, or a single one that all overwrite. Returns the first copy whose choice is out of
     range, before anything has changed, or -1.
     """
@@ -202,7 +202,7 @@ def step_copies(
         reward = out.full_reward if settings[0].full_pricing else out.training_reward
         results[copy, 0] = reward if action.tick_s > 0.0 else 0.0
         hours = action.tick_s / 3600.0
-        for dimension in range(N_DIMENSIONS):
+        for dimension in range(N_DIMENSIONS if settings[0].full_pricing else 1):
             results[copy, 1 + dimension] = out.usd_hr[dimension] * hours
         endings[0, copy] = world.done == TERMINATED
         endings[1, copy] = world.done == TRUNCATED
