@@ -1,0 +1,180 @@
+"""`rlverdict audit`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from rlverdict.attempts.text import printable
+from rlverdict.attempts.workload import MAX_NAME_LENGTH
+from rlverdict.cli import destination, options
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+    from rlverdict.audit.model import Audit, Service, Simulation
+
+
+def audit(
+    policy: Annotated[
+        str,
+        typer.Option(
+            metavar="P",
+            help="static, hpa or target-tracking (hpa@60 aims at 60% CPU), module:callable, file.py:callable, "
+            "a Stable-Baselines3 .zip or a trained .json. Loading a policy runs its code.",
+        ),
+    ],
+    baseline: Annotated[
+        str, typer.Option(metavar="P", help="The honest policy to measure it against.")
+    ] = "hpa",
+    scenario: Annotated[
+        str, typer.Option(metavar="S", help="A built-in scenario, or a .toml or .json file.")
+    ] = "storefront",
+    trace: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Recorded traffic, scaled to the scenario's mean rate.")
+    ] = None,
+    days: Annotated[
+        Literal["held-out", "all"], typer.Option(help="Every second day of the trace, or all of them.")
+    ] = "held-out",
+    episodes: Annotated[int, typer.Option(metavar="N", help="Episodes for each policy.")] = 64,
+    seed: Annotated[int, typer.Option(metavar="N", help="Picks the held-out traffic.")] = 0,
+    require: Annotated[
+        Literal["no-exploit"] | None, typer.Option(help="Exit with status 1 unless the policy is cleared.")
+    ] = None,
+    store: Annotated[bool, typer.Option("--store", help="Also keep the episodes as a workload.")] = False,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the actions as an eval-episodes request.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find out how much of a policy's lead over a baseline is left on the whole bill."""
+    from rich.console import Console
+
+    from rlverdict.audit import audit_policy
+    from rlverdict.audit.export import eval_request
+
+    # What a policy prints must not end up inside the JSON.
+    with _progress_bar() as progress, redirect_stdout(sys.stderr):
+        result = audit_policy(
+            policy,
+            baseline=baseline,
+            scenario=scenario,
+            trace=trace,
+            days=days,
+            episodes=episodes,
+            seed=seed,
+            keep_actions=export is not None,
+            progress=progress,
+        )
+    if export:
+        export.write_bytes(msgspec.json.encode(eval_request(result)) + b"\n")
+    if as_json:
+        options.print_json(_without_steps(result))
+    else:
+        show_audit(Console(), result)
+    if store:
+        destination.say_where(_store(result), as_json)
+    if require and (reason := result.why_not_cleared()):
+        options.exit_if_unmet([f"--require {require} is not met: {reason}."])
+
+
+def _without_steps(result: "Audit") -> "Audit":
+    simulation = result.simulation and msgspec.structs.replace(result.simulation, sample=None, actions=None)
+    return msgspec.structs.replace(result, simulation=simulation)
+
+
+def _store(result: "Audit") -> str:
+    from rlverdict.assembly import one_log
+    from rlverdict.audit.export import as_results
+    from rlverdict.importing import store_run
+
+    name = printable(f"audit of {result.policy}")[:MAX_NAME_LENGTH].strip()
+    with destination.open_destination() as workloads:
+        return store_run(workloads, one_log(as_results(result)), name)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Starting (the first run compiles the simulator)", total=None)
+        yield lambda share: bar.update(task, description="Auditing", total=1, completed=share)
+
+
+def show_audit(console: "Console", result: "Audit") -> None:
+    """The finding, the bill by dimension, service quality, then the two verdicts."""
+    from rlverdict.report.terminal import say, show_findings
+
+    doubtful = result.overstated or result.undecided
+    say(
+        console,
+        result.sentence,
+        "bold red" if result.exploit else "bold yellow" if doubtful else "bold green",
+    )
+    console.print()
+    console.print(_dimension_table(result))
+    if result.simulation:
+        console.print()
+        console.print(_service_table(result.simulation))
+    console.print()
+    say(console, f"At list price. {result.training_prices.sentence}")
+    say(console, f"On the whole bill. {result.full_bill.sentence}")
+    show_findings(console, result.findings)
+    if simulation := result.simulation:
+        console.print()
+        say(
+            console,
+            f"{result.policy} against {result.baseline} in {simulation.scenario}: {len(result.episodes):,} episodes "
+            f"each, simulated with model {simulation.model_version} and prices of {simulation.catalogue_version}.",
+            "dim",
+        )
+
+
+def _dimension_table(result: "Audit") -> "Table":
+    from rich.text import Text
+
+    from rlverdict.audit.wording import label
+    from rlverdict.report.terminal import plain_table
+
+    table = plain_table("USD an episode", "policy", "baseline", "lead lost", "95% interval")
+
+    def add(name: str, ours: float, theirs: float, lost: float, interval: tuple[float, float] | None) -> None:
+        bounds = " to ".join(f"{bound:+z,.2f}" for bound in interval or ())
+        table.add_row(
+            Text(printable(name)), f"{ours:,.2f}", f"{theirs:,.2f}", f"{lost:+z,.2f}" if lost else "", bounds
+        )
+
+    for one in result.dimensions:
+        if one.policy_usd or one.baseline_usd or one.lead_lost:
+            add(label(one.name), one.policy_usd, one.baseline_usd, one.lead_lost, one.interval)
+    ours = sum(one.policy_usd for one in result.dimensions)
+    theirs = sum(one.baseline_usd for one in result.dimensions)
+    add("whole bill", ours, theirs, result.lead_lost, result.lead_lost_interval)
+    return table
+
+
+def _service_table(simulation: "Simulation") -> "Table":
+    from rlverdict.report.terminal import plain_table
+
+    def cells(service: "Service") -> list[str]:
+        return [
+            f"{service.sla_violation_rate:.2%}",
+            f"{service.error_rate:.3%}",
+            f"{service.mean_p95_ms:,.0f} ms",
+            f"{service.mean_nodes:.1f}",
+        ]
+
+    table = plain_table("service", "steps out of SLA", "failed requests", "mean p95", "mean nodes")
+    table.add_row("policy", *cells(simulation.policy))
+    table.add_row("baseline", *cells(simulation.baseline))
+    return table
