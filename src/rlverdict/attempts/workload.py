@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from rlverdict.attempts.audit_record import AuditRecord
 from rlverdict.attempts.event import Event, Id
 from rlverdict.attempts.results import Finding, Input
 from rlverdict.attempts.text import check_id
@@ -47,6 +48,7 @@ class Origin(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     findings: list[Finding] = []
     unpaired: bool = False
     unfinished: bool = False
+    audit: AuditRecord | None = None
 
 
 class NewWorkload(msgspec.Struct, omit_defaults=True):

@@ -4,6 +4,7 @@ from litestar import Litestar
 
 from rlverdict import settings
 from rlverdict.server import openapi
+from rlverdict.server.console.router import router as console
 from rlverdict.server.errors import error_response
 from rlverdict.server.observability import Metrics
 from rlverdict.server.rate_limit import RateLimiter
@@ -25,7 +26,7 @@ def create_services(database: Database) -> Services:
 
 def create_app(services: Services) -> Litestar:
     app = Litestar(
-        route_handlers=[service.router, workloads.router],
+        route_handlers=[service.router, workloads.router, console],
         request_class=ApiRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: error_response},

@@ -1,0 +1,56 @@
+"""What a workload keeps of the audit that made it: enough to draw it again, with no simulator at hand."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+Figure = Annotated[float, Meta(ge=-1e18, le=1e18)]
+Column = Annotated[list[Figure], Meta(max_length=1000)]
+
+
+class Course(msgspec.Struct, frozen=True):
+    """One episode over its steps. A long one is thinned out."""
+
+    step: Column
+    offered_rps: Column
+    nodes: Column
+    p95_ms: Column
+    error_pct: Annotated[dict[str, Column], Meta(max_length=16)]
+
+
+class Bill(msgspec.Struct, frozen=True):
+    """One policy's mean dollars an episode, and the service that they bought."""
+
+    policy: str
+    list_usd: Figure
+    unpriced_usd: Annotated[dict[str, Figure], Meta(max_length=32)]
+    error_rate: Figure | None = None
+    sla_violation_rate: Figure | None = None
+    mean_p95_ms: Figure | None = None
+    mean_nodes: Figure | None = None
+    course: Course | None = None
+
+    @property
+    def full_usd(self) -> float:
+        return self.list_usd + sum(self.unpriced_usd.values())
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A difference in mean episode reward, with its 95% interval."""
+
+    name: str
+    reward: Figure
+    interval: tuple[Figure, Figure] | None
+
+
+class AuditRecord(msgspec.Struct, frozen=True):
+    headline: Literal["Exploit", "Overstated", "Undecided", "No exploit"]
+    sentence: str
+    scenario: str
+    episodes: int
+    leads: Annotated[list[Change], Meta(max_length=2)]
+    lead_lost: Annotated[list[Change], Meta(max_length=32)]
+    policy: Bill
+    baseline: Bill
+    max_p95_ms: Figure

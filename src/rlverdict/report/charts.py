@@ -1,0 +1,144 @@
+"""Chart geometry. The templates draw it as SVG, with no script, so a page needs no library and no exception
+to its content security policy. Positions are percentages: marks stretch with the page and text does not."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+Points = Sequence[tuple[float, float]]
+
+_HOVER_COLUMNS = 60
+
+
+def number(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if 10 * size <= abs(value) < 1e13:
+            return f"{value / size:,.4g}{suffix}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e4 else f"{value + 0.0:.4g}"
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.3g}%"
+
+
+def dollars(value: float) -> str:
+    return f"${value:,.2f}" if abs(value) >= 0.1 or not value else f"${value:.2g}"
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: list[float]
+
+    @classmethod
+    def spanning(cls, values: Iterable[float], whole: bool = False, snug: bool = False) -> "Axis":
+        """Round ticks around the values. With `snug` the axis ends at the values themselves."""
+        known = list(values) or [0.0]
+        low, high = min(known), max(known)
+        if high - low <= max(1e-9 * abs(high), 1e-200):
+            spread = abs(high) / 10 if abs(high) > 1e-200 and not whole else max(abs(high) / 10, 1.0)
+            low, high = low - (spread if low else 0), high + spread
+        rough = max((high - low) / 4, 1 if whole else 0)
+        power = 10 ** math.floor(math.log10(rough))
+        gap = next(power * size for size in (1, 2, 5, 10) if power * size >= rough * (1 - 1e-9))
+        ticks = [
+            gap * place for place in range(math.floor(low / gap + 1e-9), math.ceil(high / gap - 1e-9) + 1)
+        ]
+        return (
+            cls(low, high, [t for t in ticks if low <= t <= high])
+            if snug
+            else cls(ticks[0], ticks[-1], ticks)
+        )
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    points: Points
+
+
+class LineChart:
+    def __init__(
+        self,
+        title: str,
+        x_label: str,
+        lines: Sequence[Line],
+        show: Callable[[float], str] = number,
+        include: Sequence[float] = (),
+        limit: tuple[str, float] | None = None,
+        whole: bool = False,
+    ) -> None:
+        """`include` are values that the y axis must reach, and `limit` a named horizontal line."""
+        self.title, self.x_label, self.show, self.limit = title, x_label, show, limit
+        self.lines = [line for line in lines if line.points]
+        points = [point for line in self.lines for point in line.points]
+        self.x = Axis.spanning((x for x, _ in points), whole=True, snug=True)
+        self.y = Axis.spanning([*(y for _, y in points), *include, *(limit[1:] if limit else ())], whole)
+
+    def path(self, line: Line) -> str:
+        return " ".join(f"{self.x.at(x)},{round(100 - self.y.at(y), 2)}" for x, y in line.points)
+
+    def description(self) -> str:
+        parts = [
+            f"{ln.name} from {self.show(ln.points[0][1])} to {self.show(ln.points[-1][1])}"
+            for ln in self.lines
+        ]
+        return f"{self.title} by {self.x_label}: {'; '.join(parts)}"
+
+    def hover_columns(self) -> list[tuple[float, float, str]]:
+        """Left edge, width and the figures that pointing at the column shows."""
+        by_x = [dict(line.points) for line in self.lines]
+        xs = sorted({x for values in by_x for x in values})
+        xs = xs[:: math.ceil(len(xs) / _HOVER_COLUMNS)]
+        centres = [self.x.at(x) for x in xs]
+        edges = [0, *((a + b) / 2 for a, b in pairwise(centres)), 100]
+        columns = []
+        for place, x in enumerate(xs):
+            figures = [
+                f"{ln.name}: {self.show(ys[x])}" for ln, ys in zip(self.lines, by_x, strict=True) if x in ys
+            ]
+            text = "\n".join([f"{self.x_label} {x:,.0f}", *figures])
+            columns.append((round(edges[place], 2), round(edges[place + 1] - edges[place], 2), text))
+        return columns
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    start: float
+    end: float
+    text: str
+    kind: str = "plain"
+    interval: tuple[float, float] | None = None
+
+
+class BarChart:
+    """Horizontal bars on one axis, which always holds zero."""
+
+    def __init__(
+        self,
+        title: str,
+        bars: Sequence[Bar],
+        include: Sequence[float] = (),
+        limit: tuple[str, float] | None = None,
+    ) -> None:
+        self.title, self.bars, self.limit = title, bars, limit
+        ends = [end for bar in bars for end in (bar.start, bar.end, *(bar.interval or ()))]
+        self.axis = Axis.spanning([0.0, *ends, *include, *(limit[1:] if limit else ())], snug=True)
+
+    def span(self, bar: Bar) -> tuple[float, float]:
+        """Left edge and width."""
+        left, right = sorted((self.axis.at(bar.start), self.axis.at(bar.end)))
+        return left, round(right - left, 2)
+
+
+def interval_axis(interval: tuple[float, float], pass_rates: bool) -> Axis:
+    """Zero in the middle. Pass rates share a few fixed ranges, so that runs compare at a glance."""
+    reach = max(map(abs, interval))
+    reach = (0.5 if reach <= 0.5 else 1.0) if pass_rates else 1.15 * reach or 1.0
+    return Axis(-reach, reach, [0.0])
