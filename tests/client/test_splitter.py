@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,7 +29,7 @@ def test_the_result_does_not_depend_on_how_output_is_cut(cuts):
     prose = b"a nodus.rl_event line\n\xff\r50%\rnodus\n"
     text = LINE + prose + b"nodus.rl_event {oops\n" + LINE.replace(b"\n", b"\r\n") + LINE.rstrip()
     bounds = [0, *sorted(cuts), len(text)]
-    records, output = split(text[start:end] for start, end in zip(bounds, bounds[1:], strict=False))
+    records, output = split(text[start:end] for start, end in pairwise(bounds))
     assert [type(record) for record in records] == [
         journal.Relayed,
         journal.Lost,

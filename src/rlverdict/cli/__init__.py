@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rlverdict.attempts.text import printable
-from rlverdict.cli import compare, import_, keys, run, serve, workloads
+from rlverdict.cli import compare, database, import_, keys, run, serve, workloads
 from rlverdict.errors import RLVerdictError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command()(workloads.show)
 app.command()(workloads.export)
 app.command()(workloads.sync)
 app.command()(serve.serve)
+app.command()(database.backup)
+app.command()(database.move)
 app.add_typer(keys.app, name="keys")
 
 

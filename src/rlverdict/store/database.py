@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock
@@ -27,9 +28,11 @@ _WRITER_PRAGMAS = (
 class Database:
     """An open database, brought up to the current schema."""
 
-    def __init__(self, url: str | None = None) -> None:
+    def __init__(self, url: str | None = None, create: bool = True) -> None:
         self.url = _parse(url or settings.database_url())
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite and not create and not Path(self.url.database or "").exists():
+            raise InputError(f"there is no database at {self.url.database}")
         # SQLite has one writer. Threads queue here, which is fairer and quicker than its own polling.
         self._turn = threading.Lock() if self.is_sqlite else None
         if self.is_sqlite:
