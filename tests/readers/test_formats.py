@@ -33,6 +33,17 @@ class TestLmEval:
         write_json(tmp_path / f"results_{TIME}.json", config)
         assert scores(load(path, metric="loose")) == [("t/0", 1, 1.0)]
 
+    def test_the_oldest_files_are_arrays_with_no_hashes(self, tmp_path):
+        logs = [
+            write_json(tmp_path / doc, [{"doc_id": 0, "doc": {"q": doc}, "filtered_resps": [], "acc": 1}])
+            for doc in "ab"
+        ]
+        assert codes(rlverdict.compare(*logs).verdict) == ["different_prompts"]
+
+    def test_another_filter_after_than_before_is_a_change(self, tmp_path):
+        logs = [write_lines(tmp_path / name, [files.lm_eval_row(0, name, em=1)]) for name in "ab"]
+        assert "the metric was em,a, then em,b" in rlverdict.compare(*logs).verdict.findings[-1].message
+
     def test_a_folder_of_subtasks(self, tmp_path):
         for task, metrics in {"a": {"acc": 1}, "b": {"acc": 0, "f1": [1, 0]}, "c": {"em": 1}}.items():
             write_lines(tmp_path / f"model/samples_{task}_{TIME}.jsonl", [files.lm_eval_row(0, **metrics)])
@@ -182,6 +193,11 @@ class TestVerifiers:
 
         assert layout("aabb") == (2, [])
         assert layout("abab") == layout("abab", key=None) == (2, ["derived_task_ids"])
+
+    def test_the_first_traces_stand_alone_and_are_already_weighted(self, tmp_path):
+        trace = {"task": {"data": {"idx": 0}}, "nodes": [], "rewards": {"a": 1.0, "b": 0.25}}
+        path = write_lines(tmp_path / "traces.jsonl", [trace, trace | {"errors": [{"message": "down"}]}])
+        assert scores(load(path)) == [("0", 1, 1.25), ("0", 2, "error")]
 
     def test_traces_weigh_the_policy_s_rewards(self, tmp_path):
         judge = {"ok": True, "agent": {"trainable": False}, "rewards": {"x": {"score": 100}}}

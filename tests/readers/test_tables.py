@@ -28,6 +28,7 @@ SPELLINGS = {
     "tsv": CSV.replace(",", "\t"),
     "excel in germany": "\ufeffTask ID;Reward\r\na;0,5\r\na;1\r\n7;#N/A\r\né;0\r\n;\r\n",
     "title and gaps": "Results, March\n\n id , SCORE \n\n a ,50%\na,1\n7,NaN\né,0",
+    "fenced": f"```csv\n{CSV}# the end\n```",
     "index column": ",taskId,reward\n0,a,.5\n1,a,1e0\n2,7,null\n3,é,-0\n",
     "json lines": LINES,
     "json lines from windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),

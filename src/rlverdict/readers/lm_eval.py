@@ -109,7 +109,7 @@ def _read_subtask(content: Content, keep_text: bool) -> _Subtask:
         filter_name = as_text(row.get("filter")) or unnamed
         attempt = scored(task_id, None)
         hashes = "".join(as_text(row.get(key)) for key in ("doc_hash", "prompt_hash", "target_hash"))
-        attempt.prompt_hash = hash_prompt(hashes) if hashes else None
+        attempt.prompt_hash = hash_prompt(hashes or as_text(row.get("doc")))
         if keep_text:
             add_text(attempt, at(row, "arguments", "gen_args_0", "arg_0") or row.get("doc"), row.get("resps"))
         numbers, named = numeric_fields(row, _NOT_METRICS), row.get("metrics")

@@ -54,6 +54,8 @@ def read(content: Content, options: ReadOptions) -> Results:
         nested = row.get("metrics")
         attempt.rewards = numeric_fields(nested if isinstance(nested, dict) else row, _NOT_COMPONENTS) or None
         attempt.duration_ms = as_duration_ms(row.get("total_ms", at(row, "timing", "total_ms")))
+        if attempt.duration_ms is None:
+            attempt.duration_ms = as_duration_ms(at(row, "timing", "total"), 1000)
         if options.keep_text:
             add_text(attempt, prompt, row.get("completion"), at(row, "error", "error") or row.get("error"))
         return attempt

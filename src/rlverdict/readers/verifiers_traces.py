@@ -115,7 +115,7 @@ def _attempt(row: Row, keep_text: bool) -> Attempt:
 
 def _task_id(task: object) -> str:
     data = at(task, "data") or task
-    names = (at(task, "key"), at(task, "hash"), at(data, "id"), at(data, "name"), at(data, "idx"))
+    names = (at(task, "key"), at(task, "hash"), at(data, "id"), at(data, "idx"), at(data, "name"))
     name = next((name for name in names if name is not None), None)
     return derived_task_id(as_text(data)) if name is None and data else as_task_id(name)
 

@@ -21,7 +21,8 @@ class Parquet(FileContent):
             with self.file.open() as stream:
                 table = pyarrow.parquet.ParquetFile(stream)
                 groups = map(table.metadata.row_group, range(table.num_row_groups))
-                check_expansion(self, sum(group.total_byte_size for group in groups))
+                # Repeated values take no room even in the declared size, so rows count too.
+                check_expansion(self, sum(max(g.total_byte_size, 8 * g.num_rows) for g in groups))
                 for batch in table.iter_batches(BATCH_ROWS):
                     yield Batch(batch.to_pylist(), [*range(first, first + len(batch))])
                     first += len(batch)

@@ -9,6 +9,9 @@ from rlverdict.delimited import DelimitedFile, column_key
 from rlverdict.errors import InputError
 from rlverdict.readers.content.base import CHUNK_BYTES, MAX_RECORD_BYTES, Batch, File, FileContent
 
+# A comment or a Markdown fence under the table would pass for a task with no result.
+_REMARKS = ("# ", "```")
+
 
 class Text(FileContent):
     kind = "CSV"
@@ -36,6 +39,8 @@ class Text(FileContent):
         headers, batch, size, offset = self._table.headers, Batch([], []), 0, 0
         with self._under_our_name():
             for line, cells in self._table:
+                if cells[0].startswith(_REMARKS) and not any(cells[1:]):
+                    continue
                 if size > CHUNK_BYTES:
                     yield batch
                     # Characters stand in for bytes, which the csv module does not report.
@@ -45,7 +50,7 @@ class Text(FileContent):
                 batch.places.append(line)
                 size += len(cells) + sum(map(len, cells))
         self.file.reached(self.file.size)
-        if batch.rows and self._ends_mid_row():
+        if batch.rows and batch.places[-1] == line and self._ends_mid_row():
             batch.rows.pop()
             self.cut_at = batch.places.pop()
         if batch.rows:
