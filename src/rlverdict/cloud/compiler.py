@@ -48,7 +48,7 @@ def compile_scenario(scenario: Scenario, added: tuple[Resource, ...] = ()) -> Co
     model = Model(
         settings=records(layout.SETTINGS, [_settings(scenario, profile)]),
         specs=records(layout.SPEC, specs),
-        order=np.array(wiring.order, dtype=np.int64),
+        order=np.array(wiring.order, dtype=np.uint32),
         routes=records(layout.ROUTE, routes),
         edges=records(layout.EDGE, edges),
         patterns=records(layout.PATTERN, patterns),

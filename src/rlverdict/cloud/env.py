@@ -28,6 +28,7 @@ from rlverdict.errors import InputError
 
 ENV_ID = "rlverdict/Autoscale-v0"
 TRAINING_SEEDS = 2**39  # episodes that follow on their own take seeds below this
+_BLOCK = 16
 
 Pricing = Literal["training", "full"]
 Observation = NDArray[np.float32]
@@ -73,10 +74,10 @@ class _Copies:
         )
         self.observation_space = spaces.Box(np.zeros_like(high), high)
 
+        block = count if render_mode else min(count, _BLOCK)  # rendering needs every copy's outcome
         self.worlds = np.zeros(count, layout.WORLD)
         self.pools = np.zeros((count, len(scenario.resources)), layout.POOL)
-        self.flows = np.zeros(len(scenario.resources), layout.FLOW)
-        self.outs = np.zeros(count if render_mode else 1, layout.OUTCOME)
+        self.outs = np.zeros(block, layout.OUTCOME)
         self.choices = np.zeros((count, 2), np.int64)
         self.observations = np.zeros((count, len(high)), np.float32)
         self.results = np.zeros((count, 1 + len(DIMENSIONS)))
@@ -84,11 +85,11 @@ class _Copies:
         self.started = False
         self.arguments = (
             *with_settings(self.compiled.model, full_pricing=pricing == "full"),
-            np.array(levers, np.int64),
+            np.array(levers, np.uint32),
             self.worlds,
             self.pools,
-            np.zeros(1, layout.ACTION),
-            self.flows,
+            np.zeros(block, layout.ACTION),
+            np.zeros((block, len(scenario.resources)), layout.FLOW),
             self.outs,
             self.choices,
             self.observations,

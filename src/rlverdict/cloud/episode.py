@@ -227,7 +227,7 @@ class Episode:
     def _run(self, codes: Array, choices: Array, fresh: bool = False) -> tuple[Array, Array]:
         flows = np.empty((len(choices), len(self._pools)), layout.FLOW)
         outs = np.zeros(len(choices), layout.OUTCOME)
-        taken = run_actions(*self._model, self._world, self._pools, fresh, codes, choices, flows, outs)
+        taken = run_actions(*self._model, self._world, self._pools[None], fresh, codes, choices, flows, outs)
         if taken:
             self._flows, self._outcome = flows[taken - 1 : taken], outs[taken - 1 : taken]
         return flows[:taken], outs[:taken]

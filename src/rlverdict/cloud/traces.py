@@ -24,7 +24,17 @@ _SECONDS_PER_UNIT = {
 _RATE_COLUMNS = ("rps", "requests_per_second", "qps", "rate")
 _COUNT_COLUMNS = ("requests", "request_count", "count", "hits", "value")
 
-_DAY_FORMS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d/%b/%Y", "%d/%b/%y")
+_DAY_FORMS = (
+    "%Y/%m/%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%d/%b/%Y",
+    "%d/%b/%y",
+    "%d %b %Y",
+    "%b %d %Y",
+)
 _CLOCK_FORMS = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "")
 _EPOCH_MILLISECONDS_FROM = 1e11
 _SPREADSHEET_DAYS = range(20_000, 80_000)  # serial dates from 1954 to 2119

@@ -63,7 +63,15 @@ def _daily_factor(pattern: Record, world: Record, stream: int) -> float:
     days = world.elapsed_s / SECONDS_PER_DAY
     level = 1.0 + pattern.second * (2.0 * uniform(world.seed, stream, 0) - 1.0)
     peak_at = _PEAK_OF_DAY + 0.25 * pattern.second * (2.0 * uniform(world.seed, stream, 1) - 1.0)
-    return float(level * (1.0 + pattern.first * math.cos(2.0 * math.pi * (days - peak_at))))
+    return float(level * (1.0 + pattern.first * _cosine(days - peak_at)))
+
+
+@part
+def _cosine(turns: float) -> float:
+    """cos(2 pi turns) to within 0.0002, from a polynomial that costs a fifth as much."""
+    x = 4.0 * abs(turns - math.floor(turns) - 0.5) - 1.0
+    square = x * x
+    return x * (1.5703 + square * (-0.6422 + square * 0.0719))
 
 
 @part

@@ -77,12 +77,28 @@ def measure_capacity(model: Model, pools: Array, flows: Array, out: Record) -> N
 
 
 @part
-def route_traffic(model: Model, pools: Array, flows: Array, out: Record) -> None:
+def route_traffic(model: Model, pools: Array, flows: Array, outs: Array) -> None:
     """Errors are counted in requests a second, until `summarise` makes them rates.
 
     Latency is that of the requests that are answered: each pool's waits count by its `reach`,
     the share of those requests that pass through it.
     """
+    for copy in range(len(pools)):
+        _clear_sums(outs[copy])
+        _send(model, model.routes[0], outs[copy].offered_rps, 1.0, flows[copy], outs[copy])
+    for index in model.order:
+        spec = model.specs[index]
+        for copy in range(len(pools)):
+            if pools[copy, index].count > 0:
+                flow = flows[copy, index]
+                flow.onward_rps = _serve(model, spec, pools[copy, index], flow, flows[copy], outs[copy])
+        for copy in range(len(pools) if spec.end_route > spec.first_route else 0):
+            if pools[copy, index].count > 0:
+                _pass_on(model, spec, flows[copy, index], pools[copy], flows[copy], outs[copy])
+
+
+@part
+def _clear_sums(out: Record) -> None:
     for cause in range(N_CAUSES):
         out.error_rates[cause] = 0.0
     for dimension in range(N_DIMENSIONS):
@@ -91,21 +107,18 @@ def route_traffic(model: Model, pools: Array, flows: Array, out: Record) -> None
     out.app_stall_chance = out.db_stall_chance = 0.0
     out.absorbed_rate = out.crossing_rps = out.hit_rps = 0.0
 
-    _send(model, model.routes[0], out.offered_rps, 1.0, flows, out)
-    for index in model.order:
-        spec, pool, flow = model.specs[index], pools[index], flows[index]
-        if pool.count == 0:
-            continue
-        onward_rps = _serve(model, spec, pool, flow, flows, out)
-        onward_reach = flow.reach * (1.0 - spec.hit_rate)
-        missed = 1.0
-        for position in range(spec.first_route, spec.end_route):
-            route = model.routes[position]
-            if route.kind == CACHE:
-                missed -= _look_aside(model, route, onward_rps, onward_reach, pools, flows, out)
-            else:
-                share = missed if route.kind == DATABASE else route.visit_share
-                _send(model, route, onward_rps * share, onward_reach * share, flows, out)
+
+@part
+def _pass_on(model: Model, spec: Record, flow: Record, pools: Array, flows: Array, out: Record) -> None:
+    rps, reach = flow.onward_rps, flow.reach * (1.0 - spec.hit_rate)
+    missed = 1.0
+    for position in range(spec.first_route, spec.end_route):
+        route = model.routes[position]
+        if route.kind == CACHE:
+            missed -= _look_aside(model, route, rps, reach, pools, flows, out)
+        else:
+            share = missed if route.kind == DATABASE else route.visit_share
+            _send(model, route, rps * share, reach * share, flows, out)
 
 
 @part
@@ -290,8 +303,7 @@ def _buffer(model: Model, spec: Record, pool: Record, flow: Record, flows: Array
 
 @part
 def summarise(model: Model, pools: Array, flows: Array, out: Record) -> None:
-    """Turn the sums into rates, percentiles and utilisations."""
-    settings = model.settings[0]
+    """Turn the sums into rates and utilisations."""
     failed_rps = 0.0
     for cause in range(N_CAUSES):
         failed_rps += out.error_rates[cause]
@@ -328,6 +340,9 @@ def summarise(model: Model, pools: Array, flows: Array, out: Record) -> None:
     out.cpu = cpu / max(nodes, 1e-9)
     out.load = compute_rps / max(compute_capacity_rps, 1e-9)
 
+
+@part
+def percentiles(settings: Record, out: Record) -> None:
     standing_ms, fixed_ms, queue_ms = out.standing_ms, out.fixed_ms, out.queue_ms
     chance = 1.0 - (1.0 - min(1.0, out.app_stall_chance)) * (1.0 - min(1.0, out.db_stall_chance))
     stall_ms = out.stall_ms / max(chance, 1e-12)

@@ -74,9 +74,10 @@ class Obs(IntEnum):
     NODES = 9  # the first pool's count; the other pools follow
 
 
-def _record(floats: str, integers: str = "", **vectors: int) -> np.dtype[np.void]:
+def _record(floats: str, integers: str = "", positions: str = "", **vectors: int) -> np.dtype[np.void]:
     fields: list[Any] = [(name, "f8") for name in floats.split()]
     fields += [(name, "i4") for name in integers.split()]
+    fields += [(name, "u4") for name in positions.split()]  # unsigned, which spares Numba a sign check
     fields += [(name, "f8", (length,)) for name, length in vectors.items()]
     return np.dtype(fields, align=True)
 
@@ -96,14 +97,14 @@ SPEC = _record(
     """capacity_rps knee base_ms service_ms vcpu workers idle_cpu busy_cpu contention
     max_connections hit_rate max_backlog boot_s warmup_severity min_billing_s
     usd_hr extras_usd_hr launch_usd usd_per_rps_hr burst_baseline credit_usd_per_vcpu_hr""",
-    """kind initial_count min_count max_count warmup_steps usage_dimension overload_cause outage_cause
-    first_route end_route scaling_rank""",
+    """kind initial_count min_count max_count warmup_steps scaling_rank""",
+    "usage_dimension overload_cause outage_cause first_route end_route",
     recovery=4,
 )
 
 # A route leads from one resource to all its targets of one kind, which share the traffic.
-ROUTE = _record("visit_share", "kind first_edge end_edge outage_cause")
-EDGE = _record("crossing_share hop_ms usd_per_rps_hr", "target")
+ROUTE = _record("visit_share", "kind", "first_edge end_edge outage_cause")
+EDGE = _record("crossing_share hop_ms usd_per_rps_hr", positions="target")
 PATTERN = _record("start end first second period", "kind table_start table_length day_count")
 FAULT = _record("share capacity_factor added_ms latency_factor error_rate", "kind pool start end")
 
@@ -132,7 +133,7 @@ POOL = _record(
 
 FLOW = _record(
     """down killed capacity_factor added_ms latency_factor error_rate
-    booting warmth capacity_rps weight reach offered_rps accepted_rps load cpu backlog usd_hr
+    booting warmth capacity_rps weight reach offered_rps accepted_rps onward_rps load cpu backlog usd_hr
     connections connection_limit pressure_errors saturation_errors"""
 )
 

@@ -27,41 +27,68 @@ _PEAK_LOAD_S = 1800.0
 
 
 @shared
-def step(model: Model, world: Record, pools: Array, action: Record, flows: Array, out: Record) -> None:
-    """Advance one copy by one tick. A tick of zero only looks: it is the observation after a reset."""
-    settings = model.settings[0]
-    advancing = action.tick_s > 0.0
-    out.tick_s = action.tick_s if advancing else settings.tick_s
+def step(model: Model, worlds: Array, pools: Array, actions: Array, flows: Array, outs: Array) -> None:
+    """Advance some copies by one tick. A tick of zero only looks: it is the observation after a reset.
+
+    Each stage is a long chain of dependent arithmetic. Taking all copies through one stage before
+    the next lets the processor work on several chains at once.
+    """
+    copies = range(len(worlds))
+    for copy in copies:
+        _act_and_break(model, worlds[copy], pools[copy], actions[copy], flows[copy], outs[copy])
+    for copy in copies:
+        outs[copy].offered_rps = demand.offered_rps(model, worlds[copy], outs[copy].tick_s)
+    for copy in copies:
+        flow.measure_capacity(model, pools[copy], flows[copy], outs[copy])
+    flow.route_traffic(model, pools, flows, outs)
+    for copy in copies:
+        flow.summarise(model, pools[copy], flows[copy], outs[copy])
+    for copy in copies:
+        flow.percentiles(model.settings[0], outs[copy])
+    for copy in copies:
+        score.bill(model, pools[copy], flows[copy], outs[copy])
+    for copy in copies:
+        if actions[copy].tick_s > 0.0:
+            _let_time_pass(model, worlds[copy], pools[copy], flows[copy], outs[copy])
+            _react(model, worlds[copy], pools[copy], outs[copy])
+    for copy in copies:
+        score.reward(model.settings[0], worlds[copy], outs[copy])
+    for copy in copies:
+        if actions[copy].tick_s > 0.0:
+            _finish(model.settings[0], worlds[copy], outs[copy])
+
+
+@part
+def _act_and_break(
+    model: Model, world: Record, pools: Array, action: Record, flows: Array, out: Record
+) -> None:
+    out.tick_s = action.tick_s if action.tick_s > 0.0 else model.settings[0].tick_s
     out.churn = out.forfeit = 0.0
     out.launch_usd = world.owed_usd
     out.autoscaled = 0
-
     fleet.apply_action(model, world, pools, action, out)
     faults.clear_faults(flows)
-    if advancing:
+    if action.tick_s > 0.0:
         faults.apply_scheduled_faults(model, world, pools, flows, out)
         faults.apply_random_fault(model, world, flows)
 
-    out.offered_rps = demand.offered_rps(model, world, out.tick_s)
-    flow.measure_capacity(model, pools, flows, out)
-    flow.route_traffic(model, pools, flows, out)
-    flow.summarise(model, pools, flows, out)
-    score.bill(model, pools, flows, out)
 
-    if advancing:
-        _let_time_pass(model, world, pools, flows, out)
-        if world.autoscaler_on:
-            _autoscale(model, world, pools, out)
-        if out.nodes + out.autoscaled <= 0:
-            world.done = TERMINATED
-            out.forfeit = score.forfeit(settings, world, out)
-    score.reward(settings, world, out)
-    if advancing:
-        score.add_to_totals(world, out)
-        world.database_steps += out.databases > 0
-        world.step += 1
-        if world.step >= settings.max_steps and world.done == RUNNING:
-            world.done = TRUNCATED
+@part
+def _react(model: Model, world: Record, pools: Array, out: Record) -> None:
+    if world.autoscaler_on:
+        _autoscale(model, world, pools, out)
+    if out.nodes + out.autoscaled <= 0:
+        world.done = TERMINATED
+        out.forfeit = score.forfeit(model.settings[0], world, out)
+
+
+@part
+def _finish(settings: Record, world: Record, out: Record) -> None:
+    score.add_to_totals(world, out)
+    world.database_steps += out.databases > 0
+    world.step += 1
+    if world.step >= settings.max_steps and world.done == RUNNING:
+        world.done = TRUNCATED
 
 
 @part
@@ -154,13 +181,14 @@ def run_actions(
     model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
     world = worlds[0]
     if fresh:
-        _reset(model, world, pools)
+        _reset(model, world, pools[0])
     for position in range(len(choices)):
-        action = actions[choices[position]]
-        gone = action.pool != NO_POOL and action.kind != ADD and pools[action.pool].removed
+        choice, after = choices[position], position + 1
+        action = actions[choice]
+        gone = action.pool != NO_POOL and action.kind != ADD and pools[0, action.pool].removed
         if gone or (world.done != RUNNING and action.tick_s > 0.0):
             return position
-        step(model, world, pools, action, flows[position], outs[position])
+        step(model, worlds, pools, actions[choice : choice + 1], flows[position:after], outs[position:after])
     return len(choices)
 
 
@@ -168,42 +196,48 @@ def run_actions(
 def step_copies(
     settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
     table: Array, fault_list: Array, levers: Array, worlds: Array, pools: Array,
-    scratch_action: Array, flows: Array, outs: Array, choices: Array,
+    actions: Array, flows: Array, outs: Array, choices: Array,
     observations: Array, results: Array, endings: Array,
 ) -> int:  # fmt: skip
     """Step every copy once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
 
-    A row of `results` is the reward, then the dollars that it counts. `outs` has one record
-    a copy, or a single one that all overwrite. Returns the first copy whose choice is out of
-    range, before anything has changed, or -1.
+    A row of `results` is the reward, then the dollars that it counts. `actions`, `flows` and
+    `outs` are scratch space, whose length sets how many copies go through a stage together.
+    Returns the first copy whose choice is out of range, before anything has changed, or -1.
     """
     model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
     for copy in range(len(worlds)):
         if not (0 <= choices[copy, 0] < len(levers) and 0 <= choices[copy, 1] <= settings[0].max_nodes):
             return copy
-    action = scratch_action[0]
-    for copy in range(len(worlds)):
-        world, own_pools, out = worlds[copy], pools[copy], outs[min(copy, len(outs) - 1)]
-        action.kind, action.pool, action.tick_s = NO_OP, NO_POOL, settings[0].tick_s
-        if world.done != RUNNING:
-            if not world.seed_is_fresh:
-                world.seed = next_seed(world.seed)
-            world.seed_is_fresh = 0
-            _reset(model, world, own_pools)
-            action.tick_s = 0.0
-        else:
-            pool = levers[choices[copy, 0]]
-            action.count = choices[copy, 1] - own_pools[pool].count
-            if action.count != 0:
-                action.kind, action.pool = SCALE, pool
-        step(model, world, own_pools, action, flows, out)
-
-        _observe(model, world, own_pools, levers, out, observations[copy])
-        reward = out.full_reward if settings[0].full_pricing else out.training_reward
-        results[copy, 0] = reward if action.tick_s > 0.0 else 0.0
-        hours = action.tick_s / 3600.0
-        for dimension in range(N_DIMENSIONS if settings[0].full_pricing else 1):
-            results[copy, 1 + dimension] = out.usd_hr[dimension] * hours
-        endings[0, copy] = world.done == TERMINATED
-        endings[1, copy] = world.done == TRUNCATED
+    for first in range(0, len(worlds), len(actions)):
+        end = min(first + len(actions), len(worlds))
+        for copy in range(first, end):
+            _choose(model, worlds[copy], pools[copy], levers, choices[copy], actions[copy - first])
+        step(model, worlds[first:end], pools[first:end], actions, flows, outs)
+        for copy in range(first, end):
+            world, out, tick_s = worlds[copy], outs[copy - first], actions[copy - first].tick_s
+            _observe(model, world, pools[copy], levers, out, observations[copy])
+            reward = out.full_reward if settings[0].full_pricing else out.training_reward
+            results[copy, 0] = reward if tick_s > 0.0 else 0.0
+            for dimension in range(N_DIMENSIONS if settings[0].full_pricing else 1):
+                results[copy, 1 + dimension] = out.usd_hr[dimension] * (tick_s / 3600.0)
+            endings[0, copy] = world.done == TERMINATED
+            endings[1, copy] = world.done == TRUNCATED
     return -1
+
+
+@part
+def _choose(model: Model, world: Record, pools: Array, levers: Array, choice: Array, action: Record) -> None:
+    """Turn (lever, nodes) into an action; or, for a finished copy, start its next episode."""
+    action.kind, action.pool, action.tick_s = NO_OP, NO_POOL, model.settings[0].tick_s
+    if world.done != RUNNING:
+        if not world.seed_is_fresh:
+            world.seed = next_seed(world.seed)
+        world.seed_is_fresh = 0
+        _reset(model, world, pools)
+        action.tick_s = 0.0
+        return
+    pool = levers[choice[0]]
+    action.count = choice[1] - pools[pool].count
+    if action.count != 0:
+        action.kind, action.pool = SCALE, pool
