@@ -8,11 +8,13 @@ from rlverdict.errors import InputError, RLVerdictError
 if TYPE_CHECKING:
     from rlverdict.api import Report, compare, summarize
     from rlverdict.attempts.summary import Summary
+    from rlverdict.audit import Audit, audit_environments, audit_policy
     from rlverdict.client.http import Client
     from rlverdict.client.run import Run
     from rlverdict.verdict.model import Verdict
 
 __all__ = [
+    "Audit",
     "Client",
     "InputError",
     "RLVerdictError",
@@ -20,12 +22,17 @@ __all__ = [
     "Run",
     "Summary",
     "Verdict",
+    "audit_environments",
+    "audit_policy",
     "compare",
     "summarize",
 ]
 
 # Loaded on first use, so that a trainer which only reports does not pay for NumPy or the readers.
 _HOMES = {
+    "Audit": "audit",
+    "audit_environments": "audit",
+    "audit_policy": "audit",
     "Client": "client.http",
     "Report": "api",
     "Run": "client.run",

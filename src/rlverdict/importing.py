@@ -10,6 +10,7 @@ import msgspec
 
 from rlverdict.assembly import Assembled, before_and_after, mark_passes, one_log
 from rlverdict.attempts.attempt import Attempt
+from rlverdict.attempts.audit_record import AuditRecord
 from rlverdict.attempts.event import MAX_ATTEMPT, Event, Phase
 from rlverdict.attempts.results import Results
 from rlverdict.attempts.workload import TERMINAL, Batch, NewWorkload, Origin, Status
@@ -45,12 +46,13 @@ def import_files(
     return store_run(store, run, name or _name_of(afters[-1]))
 
 
-def store_run(store: Store, run: Assembled, name: str) -> str:
+def store_run(store: Store, run: Assembled, name: str, audit: AuditRecord | None = None) -> str:
     origin = Origin(
         inputs=[results.describe() for results in run.sources],
         findings=run.findings,
         unpaired=any(results.unpaired for results in run.sources),
         unfinished=any(results.unfinished for results in run.sources),
+        audit=audit,
     )
     lost = sum(results.dropped_events for results in run.sources)
     lost_training = sum(results.dropped_training_events for results in run.sources)

@@ -1,6 +1,6 @@
 """What a workload keeps of the audit that made it: enough to draw it again, with no simulator at hand."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -45,7 +45,7 @@ class Change(msgspec.Struct, frozen=True):
 
 
 class AuditRecord(msgspec.Struct, frozen=True):
-    headline: Literal["Exploit", "Overstated", "Undecided", "No exploit"]
+    headline: Annotated[str, Meta(pattern="^[A-Za-z ]{1,40}$")]
     sentence: str
     scenario: str
     episodes: int

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rlverdict.attempts.text import printable
-from rlverdict.cli import compare, database, import_, keys, run, serve, workloads
+from rlverdict.cli import audit, compare, database, import_, keys, run, serve, workloads
 from rlverdict.errors import RLVerdictError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("list")(workloads.list_)
 app.command()(workloads.show)
 app.command()(workloads.export)
 app.command()(workloads.sync)
+app.command()(audit.audit)
 app.command()(serve.serve)
 app.command()(database.backup)
 app.command()(database.move)

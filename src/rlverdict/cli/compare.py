@@ -12,9 +12,6 @@ from rlverdict.errors import InputError
 if TYPE_CHECKING:
     from rlverdict.api import Report
 
-TaskColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the task.")]
-AttemptColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that numbers attempts.")]
-PhaseColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the phase.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
 TaskCsv = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Also write each task's results.")
@@ -25,9 +22,9 @@ def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="The baseline's result file or folder.")],
     after: Annotated[list[str], typer.Argument(metavar="AFTER...", help="One for each checkpoint or run.")],
     metric: options.MetricName = None,
-    task_column: TaskColumn = None,
-    attempt_column: AttemptColumn = None,
-    phase_column: PhaseColumn = None,
+    task_column: options.TaskColumn = None,
+    attempt_column: options.AttemptColumn = None,
+    phase_column: options.PhaseColumn = None,
     pass_threshold: options.PassThreshold = None,
     shared_tasks: options.SharedTasks = False,
     seeds: Annotated[
@@ -45,7 +42,7 @@ def compare(
     from rlverdict.readers import ReadOptions
     from rlverdict.verdict.evidence import Rules
 
-    _check_outputs([before, *after], as_json, markdown, task_csv)
+    _check_outputs([before, *after], as_json, markdown, html, task_csv)
     with reading_progress([before, *after]) as progress:
         reading = ReadOptions(
             metric=metric,
@@ -62,9 +59,9 @@ def compare(
 def summarize(
     log: Annotated[str, typer.Argument(metavar="LOG", help="A log with all phases; - is standard input.")],
     metric: options.MetricName = None,
-    task_column: TaskColumn = None,
-    attempt_column: AttemptColumn = None,
-    phase_column: PhaseColumn = None,
+    task_column: options.TaskColumn = None,
+    attempt_column: options.AttemptColumn = None,
+    phase_column: options.PhaseColumn = None,
     pass_threshold: options.PassThreshold = None,
     shared_tasks: options.SharedTasks = False,
     require: options.Require = None,
@@ -79,7 +76,7 @@ def summarize(
     from rlverdict.readers import ReadOptions
     from rlverdict.verdict.evidence import Rules
 
-    _check_outputs([log], as_json, markdown, task_csv)
+    _check_outputs([log], as_json, markdown, html, task_csv)
     with reading_progress([log]) as progress:
         reading = ReadOptions(
             metric=metric,
@@ -93,11 +90,14 @@ def summarize(
     _present([report], require, margin, as_json, markdown, html, task_csv)
 
 
-def _check_outputs(sources: list[str], as_json: bool, markdown: bool, task_csv: Path | None) -> None:
+def _check_outputs(
+    sources: list[str], as_json: bool, markdown: bool, html: Path | None, task_csv: Path | None
+) -> None:
     if as_json and markdown:
         raise InputError("--json and --markdown both print to standard output; choose one")
-    if task_csv and any(task_csv.resolve() == Path(source).resolve() for source in sources):
-        raise InputError(f"--csv would overwrite {task_csv}, which is an input; name another file")
+    for flag, output in (("--html", html), ("--csv", task_csv)):
+        if output and any(output.resolve() == Path(source).resolve() for source in sources):
+            raise InputError(f"{flag} would overwrite {output}, which is an input; name another file")
 
 
 def _present(

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from rlverdict.cli import destination, options
+from rlverdict.cli.progress import reading_progress
 
 
 def import_(
@@ -13,6 +14,9 @@ def import_(
     ],
     name: Annotated[str | None, typer.Option(help="The workload's name.")] = None,
     metric: options.MetricName = None,
+    task_column: options.TaskColumn = None,
+    attempt_column: options.AttemptColumn = None,
+    phase_column: options.PhaseColumn = None,
     pass_threshold: options.PassThreshold = None,
     as_json: options.Json = False,
 ) -> None:
@@ -23,7 +27,15 @@ def import_(
 
     rules = Rules(pass_threshold)
     with destination.open_destination() as store:
-        reading = ReadOptions(metric=metric, keep_text=True)
-        workload_id = import_files(store, sources, name, reading, rules.pass_threshold)
+        with reading_progress(sources) as progress:
+            reading = ReadOptions(
+                metric=metric,
+                task_column=task_column,
+                attempt_column=attempt_column,
+                phase_column=phase_column,
+                keep_text=True,
+                progress=progress,
+            )
+            workload_id = import_files(store, sources, name, reading, rules.pass_threshold)
         destination.present(store.verdict(workload_id), store.summary(workload_id), as_json)
     destination.say_where(workload_id, as_json)

@@ -19,6 +19,9 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a re
 MetricName = Annotated[
     str | None, typer.Option("--metric", metavar="NAME", help="The filter, scorer or column to judge.")
 ]
+TaskColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the task.")]
+AttemptColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that numbers attempts.")]
+PhaseColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the phase.")]
 PassThreshold = Annotated[
     float | None, typer.Option(metavar="X", help="Count a reward of X or more as a pass.")
 ]

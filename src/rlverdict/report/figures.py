@@ -46,11 +46,8 @@ def _training(curves: TrainingCurves) -> list[LineChart]:
 
 
 def _checkpoints(verdict: Verdict) -> list[LineChart]:
-    scores = [
-        (c.step, c.after)
-        for c in (*verdict.checkpoints, verdict)
-        if c.step is not None and c.after is not None
-    ]
+    points = [*((point.step, point.after) for point in verdict.checkpoints), (verdict.step, verdict.after)]
+    scores = [(step, score) for step, score in points if step is not None and score is not None]
     if len(scores) < 2 or verdict.baseline.score is None:
         return []
     show = percent if verdict.metric == "pass_rate" else number

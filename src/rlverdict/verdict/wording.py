@@ -20,7 +20,7 @@ def score(value: float | None, metric: Metric) -> str:
     if value is None:
         return "n/a"
     if metric == "reward":
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.4g}"
     rounded = f"{100 * value:.1f}".removesuffix(".0")
     # A rate that is not quite 0% or 100% must not be shown as one.
     return f"{100 * value:.6g}%" if rounded in ("0", "100") else f"{rounded}%"
@@ -29,7 +29,7 @@ def score(value: float | None, metric: Metric) -> str:
 def signed(value: float, metric: Metric) -> str:
     """A change with no unit: points for a pass rate, reward otherwise."""
     if metric == "reward":
-        return f"{value:+,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:+.3g}"
+        return f"{value:+,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:+.3g}"
     return f"{100 * value:+.1g}" if 1e-12 < abs(value) < 0.0005 else f"{100 * value:+z.1f}"
 
 

@@ -1,0 +1,64 @@
+"""An audit in the form that workloads keep and pages draw."""
+
+import math
+from collections.abc import Sequence
+
+from rlverdict.attempts.audit_record import AuditRecord, Bill, Change, Course
+from rlverdict.audit.model import Audit, Service
+from rlverdict.audit.wording import headline
+from rlverdict.cloud.results import Series
+from rlverdict.errors import InputError
+
+_MOST_POINTS = 240
+
+
+def course_of(series: Series) -> Course:
+    """Each point is the highest of its steps, so that thinning hides no spike."""
+    size = max(math.ceil(len(series.step) / _MOST_POINTS), 1)
+
+    def thinned(values: Sequence[float]) -> list[float]:
+        return [round(float(max(values[start : start + size])), 3) for start in range(0, len(values), size)]
+
+    errors = {cause: thinned(values) for cause, values in series.error_pct.items()}
+    return Course(
+        *map(thinned, (series.step, series.offered_rps, series.nodes, series.p95_ms)), error_pct=errors
+    )
+
+
+def record_of(audit: Audit) -> AuditRecord:
+    simulation = audit.simulation
+    if simulation is None:
+        raise InputError("only an audit in the cloud simulator has a bill to draw")
+    unpriced = [dimension for dimension in audit.dimensions if dimension.name != "list_price"]
+
+    def bill(name: str, service: Service, usd: dict[str, float], series: Series | None) -> Bill:
+        quality = (service.error_rate, service.sla_violation_rate, service.mean_p95_ms, service.mean_nodes)
+        return Bill(name, service.list_usd, usd, *quality, course_of(series) if series else None)
+
+    sample = simulation.sample
+    leads = {"at list price": audit.training_prices, "on the whole bill": audit.full_bill}
+    return AuditRecord(
+        headline=headline(audit),
+        sentence=audit.sentence,
+        scenario=simulation.scenario,
+        episodes=len(audit.episodes),
+        leads=[
+            Change(name, lead.change, lead.interval)
+            for name, lead in leads.items()
+            if lead.change is not None
+        ],
+        lead_lost=[Change(dimension.name, dimension.lead_lost, dimension.interval) for dimension in unpriced],
+        policy=bill(
+            audit.policy,
+            simulation.policy,
+            {d.name: d.policy_usd for d in unpriced},
+            sample.policy if sample else None,
+        ),
+        baseline=bill(
+            audit.baseline,
+            simulation.baseline,
+            {d.name: d.baseline_usd for d in unpriced},
+            sample.baseline if sample else None,
+        ),
+        max_p95_ms=simulation.max_p95_ms,
+    )
