@@ -21,7 +21,11 @@ def course_of(series: Series) -> Course:
 
     errors = {cause: thinned(values) for cause, values in series.error_pct.items()}
     return Course(
-        *map(thinned, (series.step, series.offered_rps, series.nodes, series.p95_ms)), error_pct=errors
+        thinned(series.step),
+        thinned(series.offered_rps),
+        thinned(series.nodes),
+        thinned(series.p95_ms),
+        errors,
     )
 
 
