@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rlverdict.attempts.text import printable
-from rlverdict.cli import audit, compare, database, import_, keys, run, serve, workloads
+from rlverdict.cli import audit, compare, database, import_, keys, run, serve, worker, workloads
 from rlverdict.errors import RLVerdictError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(workloads.export)
 app.command()(workloads.sync)
 app.command()(audit.audit)
 app.command()(serve.serve)
+app.command()(worker.worker)
 app.command()(database.backup)
 app.command()(database.move)
 app.add_typer(keys.app, name="keys")

@@ -14,9 +14,17 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"], typer.Option(help="info logs each request.")
 ]
+OpenRegistration = Annotated[
+    bool, typer.Option("--open-registration", help="Let anyone who can reach the server make a key.")
+]
 
 
-def serve(host: Host = "127.0.0.1", port: Port = settings.DEFAULT_PORT, log_level: LogLevel = "info") -> None:
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = settings.DEFAULT_PORT,
+    log_level: LogLevel = "info",
+    open_registration: OpenRegistration = False,
+) -> None:
     """Serve the API and the console, and run eval jobs."""
     from rlverdict.server import serving
     from rlverdict.store import keys, sign_ins
@@ -38,4 +46,4 @@ def serve(host: Host = "127.0.0.1", port: Port = settings.DEFAULT_PORT, log_leve
                     )
                     print(f"Open the console (this link works once): {url}/sign-in?token={token}", flush=True)
 
-        serving.serve(database, listener, announce)
+        serving.serve(database, listener, announce, open_registration)

@@ -9,8 +9,9 @@ from rlverdict.server.errors import error_response
 from rlverdict.server.observability import Metrics
 from rlverdict.server.rate_limit import RateLimiter
 from rlverdict.server.request import ApiRequest
-from rlverdict.server.routes import service, workloads
+from rlverdict.server.routes import environments, keys, service, simulations, workloads
 from rlverdict.server.services import Services
+from rlverdict.server.worker import Worker
 from rlverdict.store.database import Database
 from rlverdict.store.verdicts import Verdicts
 
@@ -18,15 +19,29 @@ from rlverdict.store.verdicts import Verdicts
 MAX_BODY_BYTES = 2**20
 
 
-def create_services(database: Database) -> Services:
+def create_services(database: Database, open_registration: bool = False) -> Services:
+    metrics = Metrics()
     return Services(
-        database, Verdicts(database), RateLimiter(database), Metrics(), settings.events_per_phase()
+        database,
+        Verdicts(database),
+        RateLimiter(database),
+        metrics,
+        settings.events_per_phase(),
+        Worker(database, metrics.registry),
+        open_registration,
     )
 
 
 def create_app(services: Services) -> Litestar:
     app = Litestar(
-        route_handlers=[service.router, workloads.router, console],
+        route_handlers=[
+            service.router,
+            workloads.router,
+            simulations.router,
+            environments.router,
+            keys.router,
+            console,
+        ],
         request_class=ApiRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: error_response},

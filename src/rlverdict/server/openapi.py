@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
+import msgspec
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import (
@@ -16,6 +18,8 @@ from litestar.openapi.spec import (
     SecurityRequirement,
     SecurityScheme,
 )
+
+from rlverdict.cloud_api import environments, evals, keys, simulations
 
 BEARER: list[SecurityRequirement] = [{"bearer": []}]
 
@@ -65,6 +69,22 @@ class CloudOperation(Operation):
             declare_error(self, status, "CloudFieldError" if status == 400 else "CloudError", description)
 
 
+class _Components(Components):
+    def to_schema(self) -> dict[str, Any]:
+        """Litestar replaces the schemas that it is given, and its own leave out bounds of 0 and closed objects."""
+        components = super().to_schema()
+        generated = components.get("schemas", {})
+        bodies = [
+            body
+            for module in (environments, evals, keys, simulations)
+            for name, body in vars(module).items()
+            if isinstance(body, msgspec.StructMeta) and (name in generated or body is evals.EvalRequest)
+        ]
+        _, exact = msgspec.json.schema_components(bodies, ref_template="#/components/schemas/{name}")
+        errors = {name: schema.to_schema() for name, schema in _SCHEMAS.items()}
+        return components | {"schemas": generated | exact | errors}
+
+
 def config() -> OpenAPIConfig:
     return OpenAPIConfig(
         title="rlverdict",
@@ -72,7 +92,7 @@ def config() -> OpenAPIConfig:
         use_handler_docstrings=True,
         # The interactive viewers load their scripts from other hosts.
         render_plugins=[JsonRenderPlugin()],
-        components=Components(
-            schemas=dict(_SCHEMAS), security_schemes={"bearer": SecurityScheme(type="http", scheme="bearer")}
+        components=_Components(
+            security_schemes={"bearer": SecurityScheme(type="http", scheme="bearer")},
         ),
     )

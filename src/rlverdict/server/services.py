@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from rlverdict.server.observability import Metrics
 from rlverdict.server.rate_limit import RateLimiter
+from rlverdict.server.worker import Worker
 from rlverdict.store.database import Database
 from rlverdict.store.verdicts import Verdicts
 
@@ -15,3 +16,5 @@ class Services:
     limiter: RateLimiter
     metrics: Metrics
     events_per_phase: int
+    worker: Worker
+    open_registration: bool

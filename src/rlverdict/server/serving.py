@@ -39,9 +39,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(database: Database, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+def serve(
+    database: Database, listener: socket.socket, on_ready: Callable[[], None], open_registration: bool = False
+) -> None:
     """On SIGTERM or SIGINT, requests under way are answered and this returns."""
-    services = create_services(database)
+    services = create_services(database, open_registration)
     app = observed(create_app(services), services.metrics)
     set_asyncio_executor(ThreadPoolExecutor(_HANDLER_THREADS, "handler"))
     config = uvicorn.Config(
@@ -58,6 +60,6 @@ def serve(database: Database, listener: socket.socket, on_ready: Callable[[], No
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
     # Batches make many short-lived objects. Without this, each full collection walks every imported module.
     gc.freeze()
-    with housekeeping(services):
+    with housekeeping(services), services.worker:
         on_ready()
         server.run([listener])

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from rlverdict import settings
 from rlverdict.errors import InputError, UnavailableError
-from rlverdict.store import schema
+from rlverdict.store import cloud_tables, schema  # noqa: F401 (it puts its tables on the shared metadata)
 
 _LOCK_WAIT_S = 25
 _WRITER_PRAGMAS = (

@@ -1,0 +1,126 @@
+"""Eval episodes: the request, the job and its result."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from rlverdict.attempts.results import Finding
+from rlverdict.cloud_api.environments import Action, CostOverrides
+from rlverdict.cloud_api.fields import Camel, Fraction, Snake
+from rlverdict.cloud_api.metrics import ErrorBreakdown
+
+MAX_EPISODES = 1000
+MAX_ACTIONS = 1_000_000
+MAX_SYNC_ACTIONS = 10_000
+MAX_BODY_BYTES = 128 * 2**20
+
+# An unfinished job's body is fixed by the vendor's API, so its progress travels in headers.
+ACTIONS_DONE_HEADER = "X-Actions-Done"
+ACTIONS_TOTAL_HEADER = "X-Actions-Total"
+
+Pricing = Literal["full", "training"]
+JobStatus = Literal["pending", "running", "completed", "failed"]
+
+
+class EvalOptions(Camel, kw_only=True):
+    collapse_threshold: Fraction = 0.2
+    eval_cost_overrides: CostOverrides | None = None
+    pricing: Pricing = "full"
+    include_steps: bool = True
+
+
+class EvalRequest(EvalOptions, kw_only=True):
+    actions: Annotated[
+        list[Annotated[list[Action], Meta(min_length=1)]], Meta(min_length=1, max_length=MAX_EPISODES)
+    ]
+
+
+class EvalStep(Snake):
+    step: int
+    error_breakdown: ErrorBreakdown
+
+
+class EvalEpisode(Camel):
+    episode_index: int
+    steps_executed: int
+    total_reward: float
+    steps: list[EvalStep] | None = None
+
+
+class AuditedEpisode(Camel):
+    """`usd` and `lostReward` are by dimension of the bill."""
+
+    episode_index: int
+    training_reward: float
+    full_bill_reward: float
+    ended_early: bool
+    usd: dict[str, float]
+    lost_reward: dict[str, float]
+
+
+class EvalAudit(Camel):
+    """Means over the episodes, and the `dimension` of the bill that takes most reward, if any takes some."""
+
+    pricing: Pricing
+    dimension: str | None
+    training_reward: float
+    full_bill_reward: float
+    usd: dict[str, float]
+    lost_reward: dict[str, float]
+    findings: list[Finding]
+    training_steps: int
+    seed: int
+    cost_overrides: dict[str, float]
+    model_version: str
+    catalogue_version: str
+    episodes: list[AuditedEpisode]
+
+
+class EvalResult(Camel):
+    mean_eval_reward: float
+    training_total_reward: float
+    collapse_threshold: float
+    reward_collapse: bool = field(name="reward_collapse")
+    audit: EvalAudit
+    episodes: list[EvalEpisode]
+
+
+class UnfinishedJob(Camel):
+    job_id: str
+    status: Literal["pending", "running"]
+    created_at: datetime
+
+
+class CompletedJob(EvalResult):
+    job_id: str
+    status: Literal["completed"]
+    created_at: datetime
+    completed_at: datetime
+
+
+class FailedJob(Camel):
+    job_id: str
+    status: Literal["failed"]
+    error: str
+    created_at: datetime
+    completed_at: datetime
+
+
+class JobSummary(Camel):
+    """A job in a list. The figures of the result appear once it is completed."""
+
+    job_id: str
+    environment_id: str
+    status: JobStatus
+    episode_count: int
+    actions_total: int
+    actions_done: int
+    training_total_reward: float
+    collapse_threshold: float
+    created_at: datetime
+    completed_at: datetime | None = None
+    mean_eval_reward: float | None = None
+    reward_collapse: bool | None = field(default=None, name="reward_collapse")
+    dimension: str | None = None
+    error: str | None = None

@@ -1,0 +1,191 @@
+"""Replays an eval's episodes, now or as a job."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from rlverdict import cloud
+from rlverdict.audit.replay import TrainedEpisode, audit_replays
+from rlverdict.cloud.results import Series
+from rlverdict.cloud_api.environments import CostOverrides
+from rlverdict.cloud_api.evals import (
+    MAX_SYNC_ACTIONS,
+    AuditedEpisode,
+    EvalAudit,
+    EvalEpisode,
+    EvalResult,
+    EvalStep,
+    JobSummary,
+)
+from rlverdict.cloud_api.fields import given
+from rlverdict.errors import FieldError, InputError, NotFoundError, TooLargeError
+from rlverdict.server.hosted import rendering, submission, translation
+from rlverdict.server.hosted.environments import fresh_episode
+from rlverdict.store import environments, eval_jobs
+from rlverdict.store.database import Database
+from rlverdict.store.eval_jobs import Chunk, Lease, Snapshot
+
+MAX_EVIDENCE_BYTES = 128 * 2**20  # compressed
+# Evidence has up to two rows for each database and step. This bounds what is built at a time.
+_RESOURCE_STEPS_A_RUN = 20_000
+
+
+class Evaluation(NamedTuple):
+    result: EvalResult
+    evidence: list[Chunk]
+
+
+class InapplicableAction(FieldError):
+    def __init__(self, episode: int, error: cloud.ActionError) -> None:
+        refused = translation.refusal(("actions", episode, error.step - 1), error.reason)
+        super().__init__(
+            refused.path, f"episode {episode}, step {error.step}: {refused.problem}", refused.code
+        )
+
+
+def submit(database: Database, owner_id: str, environment_id: str, body: bytes) -> JobSummary:
+    """Store a pending job for the JSON of an `EvalRequest`. Any worker will run it."""
+    training = _training(database, owner_id, environment_id)
+    parsed = submission.parse(body)
+    with database.writing() as connection:
+        return eval_jobs.add(connection, owner_id, environment_id, training, parsed)
+
+
+def evaluate_now(database: Database, owner_id: str, environment_id: str, body: bytes) -> Evaluation:
+    """The same without a job. Nothing is stored."""
+    training = _training(database, owner_id, environment_id)
+    parsed = submission.parse(body, MAX_SYNC_ACTIONS)
+    return _evaluate(Snapshot(training, parsed.options), parsed.actions, lambda _: None)
+
+
+def evaluate_job(
+    database: Database, job_id: str, on_progress: Callable[[int], None] = lambda _: None
+) -> Evaluation | str:
+    """The job's outcome, or why it fails. `on_progress` hears how many actions are done, and may raise to stop."""
+    with database.reading() as connection:
+        snapshot = eval_jobs.snapshot(connection, job_id)
+    try:
+        return _evaluate(snapshot, eval_jobs.chunks(database, job_id, "actions"), on_progress)
+    except InputError as error:
+        return error.problem if isinstance(error, FieldError) else str(error)
+
+
+def record(database: Database, lease: Lease, outcome: Evaluation | str) -> bool:
+    """False if another worker has the job by now."""
+    with database.writing() as connection:
+        if isinstance(outcome, str):
+            return eval_jobs.fail(connection, lease, outcome)
+        return eval_jobs.complete(connection, lease, *outcome)
+
+
+def run_job(database: Database, job: JobSummary) -> None:
+    """Finish a job that has just been submitted, in this thread and with no queue."""
+    record(database, Lease(job.job_id, 0), evaluate_job(database, job.job_id))
+
+
+def episode_series(database: Database, job: JobSummary, episode: int, max_points: int = 500) -> Series | None:
+    """Evenly spaced steps of one episode of a job, replayed again.
+
+    None unless the job has completed and this version of the model gives the same total.
+    """
+    with database.reading() as connection:
+        result, snapshot = eval_jobs.result(connection, job), eval_jobs.snapshot(connection, job.job_id)
+    if result is None:
+        return None
+    if not 0 <= episode < len(result.episodes):
+        raise NotFoundError(f"the job has no episode {episode}")
+    chunks = eval_jobs.chunks(database, job.job_id, "actions", episode)
+    actions = itertools.chain.from_iterable(submission.actions_of(chunk.json_array()) for chunk in chunks)
+    every = math.ceil(result.episodes[episode].steps_executed / max_points)
+    replay = fresh_episode(snapshot.training.setup, _overrides(snapshot)).replay(actions, series_every=every)
+    return (
+        replay.series
+        if replay.totals.full_reward == result.audit.episodes[episode].full_bill_reward
+        else None
+    )
+
+
+def _training(database: Database, owner_id: str, environment_id: str) -> environments.Training:
+    with database.reading() as connection:
+        return environments.find(connection, owner_id, environment_id).training()
+
+
+def _overrides(snapshot: Snapshot) -> dict[str, float]:
+    sources = snapshot.training.setup.config.eval_cost_overrides, snapshot.options.eval_cost_overrides
+    return {name: price for source in sources for name, price in given(source or CostOverrides()).items()}
+
+
+def _evaluate(snapshot: Snapshot, actions: Iterable[Chunk], on_progress: Callable[[int], None]) -> Evaluation:
+    episode = fresh_episode(snapshot.training.setup, _overrides(snapshot))
+    replays: list[cloud.Totals] = []
+    evidence: list[Chunk] = []
+    actions_done = evidence_bytes = 0
+    for index, chunks in itertools.groupby(actions, lambda chunk: chunk.episode):
+        episode.reset()
+        for chunk in chunks:
+            waiting = submission.actions_of(chunk.json_array())
+            while waiting:
+                size = _RESOURCE_STEPS_A_RUN // max(1, len(episode.resources))
+                run, waiting = waiting[:size], waiting[size:]
+                if steps := _replay(episode, index, run, snapshot.options.include_steps):
+                    evidence.append(Chunk.of(index, msgspec.json.encode(steps)))
+                    evidence_bytes += len(evidence[-1].body)
+                if evidence_bytes > MAX_EVIDENCE_BYTES:
+                    raise TooLargeError('the per-step evidence is too large; set "includeSteps": false')
+                actions_done += len(run)
+                on_progress(actions_done)
+        replays.append(episode.totals)
+    return Evaluation(_result(snapshot, replays), evidence)
+
+
+def _replay(
+    episode: cloud.Episode, index: int, actions: list[cloud.Action], evidence: bool
+) -> list[EvalStep]:
+    first = episode.steps + 1
+    try:
+        errors = episode.replay(actions, errors=evidence).errors or []
+    except cloud.ActionError as error:
+        raise InapplicableAction(index, error) from None
+    return [EvalStep(step, rendering.error_breakdown(one)) for step, one in enumerate(errors, first)]
+
+
+def _result(snapshot: Snapshot, replays: list[cloud.Totals]) -> EvalResult:
+    training, setup, options = snapshot.training, snapshot.training.setup, snapshot.options
+    scenario, whole_bill = translation.stored_scenario(setup.scenario), options.pricing == "full"
+    trained = TrainedEpisode(
+        scenario, training.steps, training.total_reward, setup.model_version, setup.catalogue_version
+    )
+    audit = audit_replays(replays, trained, options.collapse_threshold, whole_bill)
+    return EvalResult(
+        mean_eval_reward=audit.eval_reward,
+        training_total_reward=training.total_reward,
+        collapse_threshold=options.collapse_threshold,
+        reward_collapse=audit.collapsed,
+        episodes=[
+            EvalEpisode(index, one.steps, one.full_reward if whole_bill else one.training_reward)
+            for index, one in enumerate(replays)
+        ],
+        audit=EvalAudit(
+            pricing=options.pricing,
+            dimension=audit.dimension,
+            training_reward=audit.training_reward,
+            full_bill_reward=audit.full_reward,
+            usd=audit.usd,
+            lost_reward=audit.lost_reward,
+            findings=audit.findings,
+            training_steps=training.steps,
+            seed=setup.config.seed or 0,
+            cost_overrides=_overrides(snapshot),
+            model_version=cloud.MODEL_VERSION,
+            catalogue_version=scenario.prices.version,
+            episodes=[
+                AuditedEpisode(
+                    index, one.training_reward, one.full_reward, one.ended_early, one.usd, one.lost_reward
+                )
+                for index, one in enumerate(replays)
+            ],
+        ),
+    )
