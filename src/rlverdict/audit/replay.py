@@ -1,7 +1,7 @@
 """Reward collapse: replayed action lists against the total that training reached."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -39,7 +39,11 @@ def has_collapsed(eval_reward: float, training_reward: float, threshold: float) 
 
 
 def audit_replays(
-    replays: Sequence[Totals], trained: TrainedEpisode, threshold: float, whole_bill: bool = True
+    replays: Sequence[Totals],
+    trained: TrainedEpisode,
+    threshold: float,
+    whole_bill: bool = True,
+    price_overrides: Mapping[str, float] | None = None,
 ) -> ReplayAudit:
     # An exact mean: equal replays must give their own total, or rounding alone could cross a threshold of 0.
     mean = statistics.mean
@@ -59,6 +63,10 @@ def audit_replays(
         findings=list(_comparability(replays, trained)),
     )
     audit.findings.extend(_causes(audit, trained, threshold, whole_bill))
+    for name, price in (price_overrides or {}).items():
+        if price and not audit.usd[name]:
+            message = f"The override of {name} charged nothing, because no replay incurs that cost at all."
+            audit.findings.append(Finding("unused_override", message))
     return audit
 
 

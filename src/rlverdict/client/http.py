@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from rlverdict.client.cloud import EnvironmentCalls, EvalCalls, KeyCalls, SimulationCalls
 from rlverdict.client.transport import Transport
 from rlverdict.client.workloads import WorkloadCalls
 
@@ -17,6 +18,10 @@ class Client(WorkloadCalls):
         self, url: str | None = None, api_key: str | None = None, *, timeout_s: float = 60.0
     ) -> None:
         self._transport = Transport(url, api_key, timeout_s)
+        self.simulations = SimulationCalls(self._transport)
+        self.environments = EnvironmentCalls(self._transport)
+        self.evals = EvalCalls(self._transport)
+        self.keys = KeyCalls(self._transport)
 
     @property
     def url(self) -> str:

@@ -17,6 +17,7 @@ _ERRORS: dict[int, type[errors.RLVerdictError]] = {
     401: errors.AuthenticationError,
     403: errors.ForbiddenError,
     404: errors.NotFoundError,
+    410: errors.AuthenticationError,
     413: errors.TooLargeError,
 }
 
@@ -40,6 +41,9 @@ class Transport:
     def call(self, method: str, path: str, kind: type[T], body: object = None, **query: Any) -> T:
         with self.stream(method, path, body, **query) as response:
             content = response.read()
+        return self.decode(content, kind)
+
+    def decode(self, content: bytes, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(content or b"null", type=kind)
         except msgspec.DecodeError as error:

@@ -23,7 +23,9 @@ Pricing = Literal["full", "training"]
 JobStatus = Literal["pending", "running", "completed", "failed"]
 
 
-class EvalOptions(Camel, kw_only=True):
+class EvalOptions(Camel, kw_only=True, forbid_unknown_fields=True):
+    """A misspelt option is refused, since dropping it would answer another question."""
+
     collapse_threshold: Fraction = 0.2
     eval_cost_overrides: CostOverrides | None = None
     pricing: Pricing = "full"

@@ -158,7 +158,7 @@ def _result(snapshot: Snapshot, replays: list[cloud.Totals]) -> EvalResult:
     trained = TrainedEpisode(
         scenario, training.steps, training.total_reward, setup.model_version, setup.catalogue_version
     )
-    audit = audit_replays(replays, trained, options.collapse_threshold, whole_bill)
+    audit = audit_replays(replays, trained, options.collapse_threshold, whole_bill, _overrides(snapshot))
     return EvalResult(
         mean_eval_reward=audit.eval_reward,
         training_total_reward=training.total_reward,

@@ -22,7 +22,7 @@ class _Typed(msgspec.Struct, gc=False):
 
 
 class _Outline(EvalOptions, kw_only=True):
-    """The request but for the actions' parameters. Every item takes more text than memory, whatever is sent."""
+    """The request without the actions' parameters. It stops at the first item that is no action."""
 
     actions: Annotated[list[Annotated[list[_Typed], msgspec.Meta(min_length=1)]], msgspec.Meta(min_length=1)]
 
@@ -34,9 +34,16 @@ class _Episodes(msgspec.Struct):
 def parse(body: bytes, max_actions: int = MAX_ACTIONS) -> Submission:
     hint = "" if max_actions == MAX_ACTIONS else " with sync; leave sync out"
     too_many = TooLargeError(f"actions: an eval takes at most {max_actions:,} actions{hint}")
-    if body.count(b'"type"') > 2 * max_actions:
+    # Counting is far quicker than parsing, and leaves room for keys that are dropped.
+    if max(body.count(b'"type"'), body.count(b"[")) > 2 * max_actions:
         raise too_many
-    options, total = _outline(body)
+    try:
+        options, total = _outline(body)
+    except FieldError as error:
+        # Python writes NaN and Infinity, which JSON lacks. As numbers out of range, they fail at their field.
+        if not error.path and (b"NaN" in body or b"Infinity" in body):
+            parse(body.replace(b"NaN", b"1e999").replace(b"Infinity", b"1e999"), max_actions)
+        raise
     if total > max_actions:
         raise too_many
     episodes = msgspec.json.decode(body, type=_Episodes).actions

@@ -1,0 +1,149 @@
+"""Jobs through crashes and outages. Takeover waits for six seconds of silence, so these are few."""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import msgspec
+import pytest
+
+from rlverdict.cloud_api.environments import EpisodeConfig, NewEnvironment
+from rlverdict.cloud_api.simulations import NewSimulation
+from rlverdict.server.hosted import evaluation
+from rlverdict.server.hosted.environments import Environments
+from rlverdict.server.hosted.simulations import Simulations
+from rlverdict.store import eval_jobs
+from rlverdict.store.database import Database
+from tests.cloud_api import NO_OP, SCALE_OUT, batch, environment, evaluate, finished, step, submit
+from tests.harness import COMMAND, Postgres, Server, eventually, free_port
+
+OWNER = "owner"
+LONG = [[NO_OP] * 1000] * 60
+
+
+@pytest.fixture
+def database(new_database_url):
+    with Database(new_database_url()) as opened:
+        yield opened
+
+
+def stored_job(database, episodes):
+    """A job that no queue has heard of, as after a crash or a move to another database."""
+    simulation = Simulations(database, OWNER).create(NewSimulation(name="s", scenario_id="storefront"))
+    env = Environments(database, OWNER).create(NewEnvironment(simulation.id, EpisodeConfig())).environment
+    return evaluation.submit(database, OWNER, env.id, msgspec.json.encode({"actions": episodes}))
+
+
+def now_of(database, job):
+    with database.reading() as connection:
+        return eval_jobs.find(connection, OWNER, job.job_id)
+
+
+@contextmanager
+def worker(database, *arguments):
+    env = os.environ | {"RLVERDICT_DATABASE_URL": str(database.url)}
+    with subprocess.Popen([*COMMAND, "worker", *arguments], env=env, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_job_accepted_just_before_kill_9_completes_after_the_restart(tmp_path):
+    actions = [SCALE_OUT, NO_OP, NO_OP]
+    with Server(tmp_path) as server, server.http(server.owner_key) as api:
+        env = environment(api)
+        batch(api, env, actions)
+        expected = evaluate(api, env, [actions] * 10)
+        job = submit(api, env, [actions] * 10)
+        server.kill()
+        server.start()
+        assert finished(api, job).items() >= expected.items()
+        assert step(api, env)["t"] == 4
+
+
+def test_a_stopped_worker_hands_its_job_on_and_a_dead_one_loses_it(database):
+    job, port = stored_job(database, LONG), free_port()
+
+    def status_is(status):
+        return eventually(lambda: now_of(database, job).status == status, 60)
+
+    with worker(database) as stopped:
+        status_is("running")
+        stopped.send_signal(signal.SIGTERM)
+        assert stopped.wait(30) == 0
+    assert now_of(database, job).status == "pending"
+    with worker(database):
+        status_is("running")
+    with worker(database, "--metrics-port", str(port)):
+        status_is("completed")
+        metrics = f"http://127.0.0.1:{port}/metrics"
+        eventually(lambda: 'jobs_total{status="completed"} 1.0' in httpx.get(metrics, trust_env=False).text)
+        assert "takeovers_total 1.0" in httpx.get(metrics, trust_env=False).text
+    expected = evaluation.evaluate_job(database, job.job_id)
+    assert now_of(database, job).mean_eval_reward == expected.result.mean_eval_reward
+    assert list(eval_jobs.chunks(database, job.job_id, "evidence")) == expected.evidence
+
+
+def test_a_worker_that_has_lost_its_lease_stores_nothing(database):
+    job = stored_job(database, [[NO_OP]])
+    outcome = evaluation.evaluate_job(database, job.job_id)
+    with database.writing() as connection:
+        (seen,) = eval_jobs.unfinished(connection, 10)
+        assert eval_jobs.beat(connection, seen.lease)
+        assert not eval_jobs.take_back(connection, seen)
+        assert eval_jobs.take_back(connection, *eval_jobs.unfinished(connection, 10))
+        assert not eval_jobs.beat(connection, seen.lease)
+        (successor,) = eval_jobs.unfinished(connection, 10)
+    assert not evaluation.record(database, seen.lease, outcome)
+    assert [evaluation.record(database, successor.lease, outcome) for _ in range(2)] == [True, False]
+    assert list(eval_jobs.chunks(database, job.job_id, "evidence")) == outcome.evidence
+
+
+def test_a_job_that_keeps_killing_its_worker_fails(database):
+    job = stored_job(database, [[NO_OP]])
+    with database.writing() as connection:
+        for _ in range(eval_jobs.MAX_CRASHES):
+            assert eval_jobs.take_back(connection, *eval_jobs.unfinished(connection, 10))
+    assert "worker died 20 times" in now_of(database, job).error
+
+
+def running_job(api):
+    job = submit(api, environment(api, maxSteps=1000), LONG)
+    eventually(lambda: api.get(job).json()["status"] == "running")
+    return job
+
+
+@pytest.mark.usefixtures("postgres")
+def test_a_job_outlasts_a_postgresql_restart(tmp_path):
+    with (
+        Postgres() as cluster,
+        Server(tmp_path, cluster.new_database()) as server,
+        server.http(server.owner_key) as api,
+    ):
+        job = running_job(api)
+        cluster.stop()
+        assert api.get(job).status_code == 503
+        eventually(lambda: re.search(r"job \S+ waits", server.log.read_text()))
+        cluster.start()
+        assert finished(api, job)["status"] == "completed"
+        assert finished(api, submit(api, environment(api), [[NO_OP]]))["status"] == "completed"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_job_outlasts_a_full_disk(tmp_path):
+    def limit_files(size):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with Server(tmp_path) as server, server.http(server.owner_key) as api:
+        job = running_job(api)
+        limit_files(2**16)
+        eventually(lambda: "waits to store its result" in server.log.read_text())
+        assert api.post(job.rpartition("/")[0], json={"actions": [[NO_OP]]}).status_code == 503
+        limit_files(resource.RLIM_INFINITY)
+        assert finished(api, job)["status"] == "completed"
