@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from rlverdict.attempts.text import printable
-from rlverdict.cli import audit, compare, database, import_, keys, run, serve, worker, workloads
+from rlverdict.cli import audit, compare, database, demo, import_, keys, run, serve, worker, workloads
 from rlverdict.errors import RLVerdictError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 
+app.command()(demo.demo)
 app.command()(compare.compare)
 app.command()(compare.summarize)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)

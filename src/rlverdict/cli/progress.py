@@ -1,4 +1,4 @@
-"""A progress bar for reading, on standard error."""
+"""Progress bars, on standard error."""
 
 import os
 import sys
@@ -49,3 +49,17 @@ def _bar(sources: Sequence[str]) -> Iterator[Callable[[int], None]]:
                 bar.update(task, description="Judging")
 
         yield show
+
+
+@contextmanager
+def share_progress(doing: str) -> Iterator[Callable[[float], None]]:
+    """For work in the simulator. Gives a callback that takes the share done, from 0 to 1."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Starting (the first run compiles the simulator)", total=None)
+        yield lambda share: bar.update(task, description=doing, total=1, completed=share)

@@ -1,0 +1,70 @@
+"""`rlverdict demo`."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlverdict import settings
+from rlverdict.cli.progress import share_progress
+from rlverdict.cli.serve import Host, Port, serve_on
+
+if TYPE_CHECKING:
+    from rlverdict.store.database import Database
+
+
+def demo(
+    serve: Annotated[bool, typer.Option(help="Serve the console afterwards.")] = True,
+    host: Host = "127.0.0.1",
+    port: Port = settings.DEFAULT_PORT,
+) -> None:
+    """Train a policy that cheats, catch it, train an honest one, and show both in the console."""
+    from rlverdict.server import serving
+    from rlverdict.store.database import Database
+
+    serving.configure_logging("warning")
+    with ExitStack() as stack:
+        database = stack.enter_context(Database())
+        # A port that is taken is better found before the training.
+        listener = stack.enter_context(serving.listen(host, port)) if serve else None
+        _tell_the_story(database)
+        if listener:
+            serve_on(database, listener, host)
+        else:
+            print("`rlverdict serve` shows both runs and the eval job.")
+
+
+def _tell_the_story(database: "Database") -> None:
+    from rich.console import Console
+
+    from rlverdict import demo
+    from rlverdict.audit.wording import label
+    from rlverdict.cli.audit import show_audit
+    from rlverdict.report.terminal import say
+
+    console = Console()
+    say(
+        console,
+        "1. Train an autoscaler on the machines' list price, then audit it against Kubernetes' hpa.",
+        "bold",
+    )
+    with share_progress("Training") as progress:
+        first = demo.train_and_audit(database, "Trained at list price", "training", progress)
+    show_audit(console, first.audit)
+
+    console.print()
+    say(console, "2. Replay one of its days as an eval job, on the whole bill.", "bold")
+    job = demo.replay_as_job(database, first.audit)
+    if job.mean_eval_reward is None:
+        say(console, f"The job is {job.status}. {job.error or ''}")
+    else:
+        outcome = "Reward collapse" if job.reward_collapse else "No collapse"
+        totals = f"{job.training_total_reward:.1f} in training, {job.mean_eval_reward:.1f} replayed"
+        say(console, f"{outcome}: {totals}; the largest loss is to {label(job.dimension or 'nothing')}.")
+
+    console.print()
+    say(console, "3. Train again on the whole bill, and audit that.", "bold")
+    with share_progress("Training") as progress:
+        second = demo.train_and_audit(database, "Trained on the whole bill", "full", progress)
+    show_audit(console, second.audit)
+    console.print()

@@ -1,0 +1,80 @@
+"""The demo's work: train a policy, audit it, and store what happened. Nothing is prepared beforehand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from rlverdict.assembly import one_log
+from rlverdict.attempts.attempt import Attempt
+from rlverdict.audit import Audit, audit_policy
+from rlverdict.audit.export import as_results, eval_request
+from rlverdict.audit.record import record_of
+from rlverdict.cloud.training import Generation, train
+from rlverdict.cloud_api.environments import Action, EpisodeConfig, NewEnvironment, StepRequest
+from rlverdict.cloud_api.evals import JobSummary, Pricing
+from rlverdict.cloud_api.simulations import NewSimulation
+from rlverdict.importing import store_run
+from rlverdict.server.hosted import evaluation
+from rlverdict.server.hosted.environments import Environments
+from rlverdict.server.hosted.simulations import Simulations
+from rlverdict.store import eval_jobs
+from rlverdict.store.database import Database
+from rlverdict.store.keys import LOCAL_OWNER
+from rlverdict.store.local import LocalWorkloads
+
+SCENARIO = "storefront"
+
+
+@dataclass(frozen=True)
+class Trained:
+    audit: Audit
+    workload_id: str
+
+
+def train_and_audit(
+    database: Database, name: str, pricing: Pricing, progress: Callable[[float], None]
+) -> Trained:
+    """The audit is stored as a workload, with each candidate of the search as a training attempt."""
+    candidates: list[Attempt] = []
+
+    def note(generation: Generation) -> None:
+        rewards = zip(generation.training_rewards, generation.full_rewards, strict=True)
+        for number, (listed, whole) in enumerate(rewards, 1):
+            candidates.append(
+                Attempt(
+                    "training traffic",
+                    reward=whole if pricing == "full" else listed,
+                    number=number,
+                    phase="training",
+                    step=generation.number,
+                    rewards={"at list price": listed, "on the whole bill": whole},
+                )
+            )
+        progress(generation.number / generation.of)
+
+    policy = train(SCENARIO, pricing=pricing, progress=note)
+    audit = audit_policy(policy, scenario=SCENARIO, name=name.lower(), keep_actions=True)
+    results = as_results(audit)
+    results.attempts += candidates
+    return Trained(audit, store_run(LocalWorkloads(database), one_log(results), name, record_of(audit)))
+
+
+def replay_as_job(database: Database, audit: Audit) -> JobSummary:
+    """Step an environment through the policy's first audited day, then replay that day as an eval job."""
+    actions = eval_request(audit)["actions"][0]
+    new_simulation = NewSimulation(name=f"Storefront, {audit.policy}", scenario_id=SCENARIO)
+    simulation = Simulations(database, LOCAL_OWNER).create(new_simulation)
+    hosted = Environments(database, LOCAL_OWNER)
+    environment = hosted.create(
+        NewEnvironment(simulation.id, EpisodeConfig(seed=audit.episodes[0].seed))
+    ).environment
+    hosted.batch_step(
+        environment.id, [StepRequest(action) for action in msgspec.convert(actions, list[Action])]
+    )
+    job = evaluation.submit(
+        database, LOCAL_OWNER, environment.id, msgspec.json.encode({"actions": [actions]})
+    )
+    evaluation.run_job(database, job)
+    with database.reading() as connection:
+        return eval_jobs.find(connection, LOCAL_OWNER, job.job_id)
