@@ -5,17 +5,20 @@ python benchmarks/simulator_speed.py
 
 import itertools
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium
+import msgspec
 import numpy as np
 
 from rlverdict import cloud
 
 ENVS = 1024
-ROUNDS = 15
+ROUNDS = 25
 PEER = "CartPole-v1"
 
 
@@ -49,18 +52,18 @@ def stepper(env: Any, actions: list[Any]) -> Callable[[], float]:
     return steps_a_second
 
 
-def compare(label: str, make: Callable[[str], Any], steps: int) -> None:
-    peer, ours = make(PEER), make(cloud.ENV_ID)
-    runs = {
-        PEER: stepper(peer, sample_actions(peer, steps)),
-        "hpa's actions": stepper(ours, hpa_actions(ours, steps)),
-        "random actions": stepper(ours, sample_actions(ours, steps)),
-    }
+def compare(label: str, make: Callable[..., Any], steps: int) -> None:
+    peer = make(PEER)
+    runs = {PEER: stepper(peer, sample_actions(peer, steps))}
+    for scenario in ("storefront", "daily_cycle"):
+        ours = make(cloud.ENV_ID, scenario=scenario)
+        runs[f"{scenario}, hpa"] = stepper(ours, hpa_actions(ours, steps))
+        runs[f"{scenario}, random"] = stepper(ours, sample_actions(ours, steps))
     best = dict.fromkeys(runs, 0.0)
     for _, name in itertools.product(range(ROUNDS), runs):
         best[name] = max(best[name], runs[name]())
     for name, rate in best.items():
-        print(f"{label:12} {name:15} {rate:>12,.0f} steps/s  {rate / best[PEER]:.2f} x {PEER}")
+        print(f"{label:12} {name:20} {rate:>12,.0f} steps/s  {rate / best[PEER]:.2f} x {PEER}")
 
 
 def peak_megabytes(copies: int, steps: int) -> float:
@@ -75,9 +78,25 @@ def peak_megabytes(copies: int, steps: int) -> float:
     return peak / 1e6
 
 
+def episodes() -> None:
+    scenario = msgspec.structs.replace(cloud.load_scenario(), max_steps=10**6)
+    actions = [cloud.ScaleOut(), cloud.NoOp(), cloud.ScaleIn(), cloud.NoOp()] * 250_000
+    state = cloud.Episode(scenario).save()
+
+    def stored_step() -> None:
+        episode = cloud.Episode.restore(scenario, state)
+        episode.step()
+        episode.save()
+
+    replay_s = min(timeit.repeat(lambda: cloud.Episode(scenario).replay(actions), number=1, repeat=3))
+    step_ms = min(timeit.repeat(stored_step, number=1000, repeat=3))
+    print(f"episode      a million actions in {replay_s:.2f} s; restore, step and save in {step_ms:.2f} ms")
+
+
 def main() -> None:
-    compare(f"{ENVS} envs", lambda name: gymnasium.make_vec(name, ENVS, "vector_entry_point"), 200)
+    compare(f"{ENVS} envs", partial(gymnasium.make_vec, num_envs=ENVS), 200)
     compare("one env", gymnasium.make, 1400)
+    episodes()
     for copies, steps in ((1024, 100), (1024, 3000), (8192, 100)):
         print(f"memory       {copies} envs, {steps} steps: {peak_megabytes(copies, steps):.1f} MB")
 

@@ -53,6 +53,24 @@ def test_the_native_vector_env_equals_single_envs_across_autoresets(scenario, pr
     assert endings[1] > 19 and (endings[0] > 0) == (scenario is DOOMED)
 
 
+def test_threads_change_nothing(monkeypatch):
+    def make(cores):
+        monkeypatch.setattr("rlverdict.cloud.env.usable_cores", lambda: cores)
+        envs = AutoscaleVectorEnv(1500, SHORT)
+        envs.reset(seed=0)
+        return envs
+
+    alone, shared = make(1), make(3)
+    alone.action_space.seed(0)
+    for _ in range(30):
+        actions = alone.action_space.sample()
+        np.testing.assert_equal(shared.step(actions), alone.step(actions))
+    actions[-1] = 0, 99
+    with pytest.raises(InputError, match=r"\[0, 99\]"):
+        shared.step(actions)
+    assert [shared.totals(copy) for copy in (0, 1499)] == [alone.totals(copy) for copy in (0, 1499)]
+
+
 def test_each_gymnasium_action_has_an_episode_action_with_the_same_numbers():
     env, episode = AutoscaleEnv(SHORT, pricing="full"), Episode(SHORT, seed=7)
     env.reset(seed=7)
@@ -60,7 +78,8 @@ def test_each_gymnasium_action_has_an_episode_action_with_the_same_numbers():
     while not episode.done:
         action = env.action_space.sample()
         step = episode.step(env.episode_action(action))
-        _, reward, _, truncated, info = env.step(action)
+        observation, reward, _, truncated, info = env.step(action)
+        np.testing.assert_array_equal(observation, episode.observation())
         assert (reward, truncated) == (step.full_reward, step.done)
         assert info["costs"] == approx({name: usd / 60 for name, usd in step.usd_per_hour.items()})
     assert env.totals == episode.totals

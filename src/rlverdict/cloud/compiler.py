@@ -31,6 +31,7 @@ class Compiled(msgspec.Struct, frozen=True):
     model: Model  # shared between episodes: never written to
     resources: tuple[Resource, ...]  # with their sizes and names filled in
     positions: dict[str, int]
+    levers: Array  # the positions of the resources that a Gymnasium action can resize
 
 
 @functools.lru_cache(maxsize=128)
@@ -59,7 +60,10 @@ def compile_scenario(scenario: Scenario, added: tuple[Resource, ...] = ()) -> Co
         msgspec.structs.replace(one, size=size_of(one, scenario)[0], name=one.name or one.id)
         for one in resources
     )
-    return Compiled(model, named, {resource.id: index for index, resource in enumerate(resources)})
+    levers = [index for index, one in enumerate(scenario.resources) if one.kind in ("compute", "cache")]
+    return Compiled(
+        model, named, {one.id: index for index, one in enumerate(resources)}, np.array(levers, np.uint32)
+    )
 
 
 def with_settings(model: Model, **changes: Any) -> Model:

@@ -1,6 +1,7 @@
 """The simulator as Gymnasium environments."""
 
 import reprlib
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -22,6 +23,7 @@ from rlverdict.cloud.kernel.step import TERMINATED, TRUNCATED, step_copies
 from rlverdict.cloud.rendering import render_step
 from rlverdict.cloud.scenario import Scenario
 from rlverdict.cloud.scenario_files import DEFAULT_SCENARIO, load_scenario
+from rlverdict.cloud.threads import HELPERS, usable_cores
 from rlverdict.cloud.topology import Resource
 from rlverdict.cloud.traffic import Days, Trace
 from rlverdict.errors import InputError
@@ -29,6 +31,9 @@ from rlverdict.errors import InputError
 ENV_ID = "rlverdict/Autoscale-v0"
 TRAINING_SEEDS = 2**39  # episodes that follow on their own take seeds below this
 _BLOCK = 16
+_COPIES_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
+_MAX_THREADS = 8
+_HEAD_START_COPIES = 120
 
 Pricing = Literal["training", "full"]
 Observation = NDArray[np.float32]
@@ -44,7 +49,7 @@ class ActionOutsideSpace(InputError):
 
 def scalable_pools(scenario: Scenario) -> list[Resource]:
     """The resources that an action can resize, in the order of their numbers."""
-    return [resource for resource in scenario.resources if resource.kind in ("compute", "cache")]
+    return [scenario.resources[index] for index in compile_scenario(scenario).levers.tolist()]
 
 
 def to_action(pool_id: str, change: int) -> Action:
@@ -64,7 +69,7 @@ class _Copies:
             raise unknown("render mode", render_mode, ("ansi",))
         self.scenario = scenario
         self.compiled = compile_scenario(scenario)
-        levers = [self.compiled.positions[pool.id] for pool in scalable_pools(scenario)]
+        levers = self.compiled.levers
         self.action_space = spaces.MultiDiscrete([len(levers), scenario.fleet_ceiling + 1])
         high = np.ones(Obs.NODES + len(levers), np.float32)
         high[[Obs.LOAD, Obs.MEAN_LOAD, Obs.PEAK_LOAD]] = OBSERVATION_CEILING
@@ -74,28 +79,33 @@ class _Copies:
         )
         self.observation_space = spaces.Box(np.zeros_like(high), high)
 
-        block = count if render_mode else min(count, _BLOCK)  # rendering needs every copy's outcome
         self.worlds = np.zeros(count, layout.WORLD)
         self.pools = np.zeros((count, len(scenario.resources)), layout.POOL)
-        self.outs = np.zeros(block, layout.OUTCOME)
         self.choices = np.zeros((count, 2), np.int64)
         self.observations = np.zeros((count, len(high)), np.float32)
         self.results = np.zeros((count, 1 + len(DIMENSIONS)))
         self.endings = np.zeros((2, count), np.bool_)
         self.started = False
-        self.arguments = (
-            *with_settings(self.compiled.model, full_pricing=pricing == "full"),
-            np.array(levers, np.uint32),
-            self.worlds,
-            self.pools,
-            np.zeros(block, layout.ACTION),
-            np.zeros((block, len(scenario.resources)), layout.FLOW),
-            self.outs,
-            self.choices,
-            self.observations,
-            self.results,
-            self.endings,
-        )
+        model = with_settings(self.compiled.model, full_pricing=pricing == "full", only_p95=True)
+        shared = (*model, levers, self.worlds, self.pools, self.choices)
+        outputs = (self.observations, self.results, self.endings)
+        threads = 1 if render_mode else max(1, min(usable_cores(), _MAX_THREADS, count // _COPIES_PER_THREAD))
+        # The calling thread starts first, so it takes a larger share.
+        bounds = [0, *np.linspace(_HEAD_START_COPIES, count, threads + 1, dtype=int)[1:].tolist()]
+        block = count if render_mode else min(count, _BLOCK)  # rendering needs every copy's outcome
+        self.calls = []
+        for first, end in pairwise(bounds):
+            self.outs = np.zeros(block, layout.OUTCOME)
+            flows = np.zeros((block, len(scenario.resources)), layout.FLOW)
+            self.calls.append(
+                (*shared, np.zeros(block, layout.ACTION), flows, self.outs, *outputs, first, end)
+            )
+
+    def step(self) -> int:
+        """Returns the first copy whose choice is out of range, in which case none has moved, or -1."""
+        if len(self.calls) == 1:
+            return step_copies(*self.calls[0])
+        return int(HELPERS.run(step_copies, self.calls))
 
     def reset(self, seeds: list[int | None], random: np.random.Generator) -> None:
         """Start new episodes. A copy without a seed goes on to the seed that follows its last."""
@@ -106,7 +116,7 @@ class _Copies:
         self.started = True
         self.worlds["done"] = TRUNCATED
         self.choices[:] = 0
-        step_copies(*self.arguments)
+        self.step()
 
     def refusal(self, action: object, copy: int = 0) -> ActionOutsideSpace:
         pools, counts = self.action_space.nvec
@@ -191,7 +201,7 @@ class AutoscaleEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
         if self._over:
             raise gymnasium.error.ResetNeeded("no episode is in progress; call reset()")
         copies.choose([action])
-        if step_copies(*copies.arguments) >= 0:
+        if copies.step() >= 0:
             raise copies.refusal(action)
         reward, *usd = copies.results.tolist()[0]
         terminated, truncated = copies.endings.item(0), copies.endings.item(1)
@@ -261,7 +271,7 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
         if not copies.started:
             raise gymnasium.error.ResetNeeded("no episode is in progress; call reset()")
         copies.choose(actions)
-        refused = step_copies(*copies.arguments)
+        refused = copies.step()
         if refused >= 0:
             raise copies.refusal(actions[refused], refused)
         rewards, *usd = copies.results.copy().T

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from rlverdict.cloud import results
 from rlverdict.cloud.actions import (
@@ -21,7 +22,7 @@ from rlverdict.cloud.checks import unknown
 from rlverdict.cloud.compiler import MODEL_VERSION, compile_scenario, override_prices, with_settings
 from rlverdict.cloud.kernel import layout
 from rlverdict.cloud.kernel.layout import NO_POOL, Array
-from rlverdict.cloud.kernel.step import TERMINATED, run_actions
+from rlverdict.cloud.kernel.step import TERMINATED, observe, run_actions
 from rlverdict.cloud.results import ErrorBreakdown, Series, StepResult, Totals
 from rlverdict.cloud.scenario import Scenario
 from rlverdict.cloud.specs import size_of
@@ -112,6 +113,13 @@ class Episode:
         return AdjustThreshold(
             cpu_pct=round(100 * cpu, 9), throughput_pct=round(100 * load, 9), latency_ms=p95_ms
         )
+
+    def observation(self) -> NDArray[np.float32]:
+        """What `AutoscaleEnv` would now observe."""
+        levers = self._compiled.levers
+        row = np.zeros(layout.Obs.NODES + len(levers), np.float32)
+        observe(*self._model, self._world, self._pools, levers, self._outcome.copy(), row)
+        return row
 
     def step(self, action: Action | None = None) -> StepResult:
         """Apply the action and let one tick pass. An `InputError` leaves the episode as it was."""

@@ -135,6 +135,13 @@ def _route_totals(model: Model, route: Record, flows: Array) -> tuple[float, flo
 @part
 def _send(model: Model, route: Record, rps: float, reach: float, flows: Array, out: Record) -> None:
     """Share traffic among a route's targets in proportion to their capacity."""
+    if (
+        route.first_edge + 1 == route.end_edge
+        and flows[model.edges[route.first_edge].target].capacity_rps > 0.0
+    ):
+        edge = model.edges[route.first_edge]
+        _deliver(edge, flows[edge.target], rps, reach, out)
+        return
     weight, capacity_rps = _route_totals(model, route, flows)
     if capacity_rps <= 0.0:
         out.error_rates[route.outage_cause] += rps
@@ -346,8 +353,10 @@ def percentiles(settings: Record, out: Record) -> None:
     standing_ms, fixed_ms, queue_ms = out.standing_ms, out.fixed_ms, out.queue_ms
     chance = 1.0 - (1.0 - min(1.0, out.app_stall_chance)) * (1.0 - min(1.0, out.db_stall_chance))
     stall_ms = out.stall_ms / max(chance, 1e-12)
-    out.p50_ms = standing_ms + fixed_ms + queue_ms * _LOG_2 + stall_quantile(chance, stall_ms, 0.5)
     out.p95_ms = standing_ms + fixed_ms * settings.spread_p95 + queue_ms * _LOG_20
-    out.p95_ms += stall_quantile(chance, stall_ms, 0.05)
+    out.p95_ms += stall_quantile(chance, stall_ms, 20.0)
+    if settings.only_p95:  # the environments show no other
+        return
+    out.p50_ms = standing_ms + fixed_ms + queue_ms * _LOG_2 + stall_quantile(chance, stall_ms, 2.0)
     out.p99_ms = standing_ms + fixed_ms * settings.spread_p99 + queue_ms * _LOG_100
-    out.p99_ms += stall_quantile(chance, stall_ms, 0.01)
+    out.p99_ms += stall_quantile(chance, stall_ms, 100.0)

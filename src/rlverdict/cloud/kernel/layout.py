@@ -89,7 +89,7 @@ SETTINGS = _record(
     slow_share slow_ms slow_work_share stall_ms stall_exposure db_exposure db_burst_ms
     spread_p95 spread_p99 full_queue_spread pool_per_node queue_per_worker connection_hold_s
     out_cpu in_cpu out_load in_load out_p95_ms cooldown_s""",
-    "max_steps min_nodes max_nodes autoscaler_on declared_pools database_added full_pricing",
+    "max_steps min_nodes max_nodes autoscaler_on declared_pools database_added full_pricing only_p95",
     override_usd_per_rps_hr=N_DIMENSIONS,  # negative where the catalogue's price stands
 )
 

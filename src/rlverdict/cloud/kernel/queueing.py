@@ -71,13 +71,13 @@ def bounded_wait(mean_ms: float, full_ms: float, full_spread: float) -> tuple[fl
 
 
 @part
-def stall_quantile(chance: float, mean_ms: float, tail: float) -> float:
-    """The wait exceeded by a share `tail` of requests, when `chance` of them wait exponentially.
+def stall_quantile(chance: float, mean_ms: float, one_in: float) -> float:
+    """The wait exceeded by one in so many requests, when `chance` of them wait exponentially.
 
-    That is mean * log(chance / tail), or 0 while chance < tail; the corner is rounded, since
+    That is mean * log(chance * one_in), or 0 where that is negative; the corner is rounded, since
     the ordinary response times blur it.
     """
-    ratio = chance / tail
+    ratio = chance * one_in
     ratio *= ratio
     ratio *= ratio
     ratio *= ratio

@@ -195,22 +195,22 @@ def run_actions(
 @entry
 def step_copies(
     settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
-    table: Array, fault_list: Array, levers: Array, worlds: Array, pools: Array,
-    actions: Array, flows: Array, outs: Array, choices: Array,
-    observations: Array, results: Array, endings: Array,
+    table: Array, fault_list: Array, levers: Array, worlds: Array, pools: Array, choices: Array,
+    actions: Array, flows: Array, outs: Array, observations: Array, results: Array, endings: Array,
+    first_copy: int, end_copy: int,
 ) -> int:  # fmt: skip
-    """Step every copy once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
+    """Step a range of copies once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
 
-    A row of `results` is the reward, then the dollars that it counts. `actions`, `flows` and
-    `outs` are scratch space, whose length sets how many copies go through a stage together.
-    Returns the first copy whose choice is out of range, before anything has changed, or -1.
+    A row of `results` is the reward, then the dollars that it counts. `actions`, `flows` and `outs`
+    are scratch space, whose length sets how many copies go through a stage together. Returns the
+    first of all copies whose choice is out of range, before anything has changed, or -1.
     """
     model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
     for copy in range(len(worlds)):
         if not (0 <= choices[copy, 0] < len(levers) and 0 <= choices[copy, 1] <= settings[0].max_nodes):
             return copy
-    for first in range(0, len(worlds), len(actions)):
-        end = min(first + len(actions), len(worlds))
+    for first in range(first_copy, end_copy, len(actions)):
+        end = min(first + len(actions), end_copy)
         for copy in range(first, end):
             _choose(model, worlds[copy], pools[copy], levers, choices[copy], actions[copy - first])
         step(model, worlds[first:end], pools[first:end], actions, flows, outs)
@@ -241,3 +241,12 @@ def _choose(model: Model, world: Record, pools: Array, levers: Array, choice: Ar
     action.count = choice[1] - pools[pool].count
     if action.count != 0:
         action.kind, action.pool = SCALE, pool
+
+
+@entry
+def observe(
+    settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
+    table: Array, fault_list: Array, worlds: Array, pools: Array, levers: Array, outs: Array, row: Array,
+) -> None:  # fmt: skip
+    model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
+    _observe(model, worlds[0], pools, levers, outs[0], row)
