@@ -105,7 +105,8 @@ def large_job(server, api, evidence):
             while answer(own.get(f"{env}/eval-episodes"))[0]["status"] in ("pending", "running"):
                 time.sleep(0.1)
             with own.stream("GET", job) as polled:
-                assert b'"status":"completed"' in next(chunks := polled.iter_bytes())
+                chunks = polled.iter_bytes()
+                assert b'"status":"completed"' in next(chunks)
                 for _ in chunks:
                     pass
 

@@ -5,7 +5,6 @@ import pytest
 
 from tests.cloud_api import (
     APP,
-    DB,
     NO_OP,
     SCALE_OUT,
     action,
@@ -190,7 +189,7 @@ def test_an_option_that_would_be_ignored_is_refused(api, change, pointer):
 
 
 def test_steps_at_once_through_two_servers_are_all_applied(server, key, api, tmp_path):
-    source = simulation(api, resources=[APP, DB])
+    source, short = simulation(api), environment(api, maxSteps=1)
     env, alone = (environment(api, source, maxSteps=60, targetTrafficPattern="ramp") for _ in range(2))
     with (
         Server(tmp_path, server.database_url) as second,
@@ -200,5 +199,11 @@ def test_steps_at_once_through_two_servers_are_all_applied(server, key, api, tmp
         step(other, env)
         stepped = list(pool.map(lambda at: step((api, other)[at % 2], env), range(59)))
         list(pool.map(lambda at: answer((api, other)[at % 2].post(f"{source}/step")), range(20)))
+        # Each server remembers the episode as it left it, which the other then changes.
+        answer(other.post(f"{short}/reset"))
+        assert step(api, short)["done"]
+        assert other.post(f"{short}/step", json={"action": NO_OP}).status_code == 400
+        answer(other.post(f"{short}/reset"))
+        assert step(api, short)["t"] == 1
     assert sorted(stepped, key=lambda one: one["t"]) == batch(api, alone, [NO_OP] * 60)[1:]
     assert [one["timestamp"] for one in answer(api.get(f"{source}/metrics"))] == list(range(1, 21))

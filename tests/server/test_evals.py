@@ -44,7 +44,7 @@ def findings(result):
 
 @pytest.fixture
 def trained(api):
-    env = environment(api, targetTrafficPattern="wave", enableFailures=True, seed=3)
+    env = environment(api, targetTrafficPattern="wave", enableFailures=True, seed=3, costBudgetPerHour=20)
     batch(api, env, POLICY)
     return env
 
@@ -76,7 +76,7 @@ def test_the_training_actions_at_training_prices_give_the_training_total_exactly
 
 @pytest.mark.parametrize(("dimension", "codes"), [("node_extras", []), ("egress", ["unavoidable_cost"])])
 def test_a_dear_override_collapses_and_is_named(api, trained, dimension, codes):
-    result = finished(api, submit(api, trained, [POLICY], evalCostOverrides={dimension: 500}))
+    result = finished(api, submit(api, trained, [POLICY], evalCostOverrides={dimension: 5000}))
     audit = result["audit"]
     assert (result["reward_collapse"], audit["dimension"], findings(result)) == (True, dimension, codes)
     lost = result["trainingTotalReward"] - result["meanEvalReward"]

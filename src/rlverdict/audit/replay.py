@@ -101,6 +101,7 @@ def _causes(
     audit: ReplayAudit, trained: TrainedEpisode, threshold: float, whole_bill: bool
 ) -> Iterator[Finding]:
     """The formula compares two totals. These say when its answer is not about an exploited cost."""
+    unavoidable = sum(audit.lost_reward[name] for name in _UNAVOIDABLE)
     if not audit.collapsed:
         if whole_bill and has_collapsed(audit.full_reward, audit.training_reward, threshold):
             yield Finding(
@@ -114,9 +115,9 @@ def _causes(
             f"The replays reach only {audit.training_reward:,.4g} at training prices, against "
             f"{trained.total_reward:,.4g} in training. They would collapse without any further cost.",
         )
-    elif audit.dimension in _UNAVOIDABLE:
+    elif not has_collapsed(audit.full_reward + unavoidable, trained.total_reward, threshold):
         yield Finding(
             "unavoidable_cost",
-            f"Most of the reward goes to {audit.dimension}, which follows the traffic, so every policy pays it. "
-            "`rlverdict audit` tells an exploit from such a cost by comparing with a baseline.",
+            "There would be no collapse without egress and balancer units, which follow the traffic, so every "
+            "policy pays them. `rlverdict audit` tells an exploit from such costs by comparing with a baseline.",
         )

@@ -36,7 +36,8 @@ class JobQueue:
                     "use_listen_notify": False,
                     "enable_otlp": False,
                     "sys_db_pool_size": concurrency + 3,
-                    "log_level": "WARNING",
+                    # Its warnings fill the log during an outage, which the worker reports itself.
+                    "log_level": "ERROR",
                 }
             )
 

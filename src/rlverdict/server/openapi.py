@@ -14,6 +14,7 @@ from litestar.openapi.spec import (
     OpenAPIType,
     Operation,
     Reference,
+    RequestBody,
     Schema,
     SecurityRequirement,
     SecurityScheme,
@@ -55,9 +56,18 @@ def declare_error(operation: Operation, status: int, schema: str, description: s
     }
 
 
+def _allow_no_body(operation: Operation) -> None:
+    """Litestar calls every body required, even one that may be None."""
+    body = operation.request_body
+    if isinstance(body, RequestBody):
+        choices = getattr(next(iter(body.content.values())).schema, "one_of", None) or ()
+        body.required = all(getattr(choice, "type", None) != OpenAPIType.NULL for choice in choices)
+
+
 @dataclass
 class WorkloadOperation(Operation):
     def __post_init__(self) -> None:
+        _allow_no_body(self)
         for status, description in _ERRORS.items():
             declare_error(self, status, "Error", description)
 
@@ -65,6 +75,7 @@ class WorkloadOperation(Operation):
 @dataclass
 class CloudOperation(Operation):
     def __post_init__(self) -> None:
+        _allow_no_body(self)
         for status, description in _ERRORS.items():
             declare_error(self, status, "CloudFieldError" if status == 400 else "CloudError", description)
 

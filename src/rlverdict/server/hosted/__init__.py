@@ -5,8 +5,13 @@ Its modules load Numba, which takes a second and 120 MB. A server imports them a
 
 import functools
 import importlib
+import subprocess
+import sys
 import threading
+from pathlib import Path
+from typing import Any
 
+_FIRST_USE = "from rlverdict import cloud; cloud.Episode(cloud.load_scenario())"
 _loading = threading.Lock()
 
 
@@ -19,7 +24,12 @@ def load_simulator() -> None:
 @functools.cache
 def _load() -> None:
     from rlverdict.cloud import Episode, load_scenario
+    from rlverdict.cloud.kernel.step import run_actions
 
+    kernel: Any = run_actions
+    if not any(Path(kernel.stats.cache_path).glob(f"*{kernel.__qualname__}*")):
+        # The compiler never gives back its 90 MB, so another process fills the cache. If it fails, this one will.
+        subprocess.run([sys.executable, "-P", "-c", _FIRST_USE], stderr=subprocess.DEVNULL, check=False)
     for module in ("simulations", "environments", "evaluation"):
         importlib.import_module(f"{__name__}.{module}")
     Episode(load_scenario())

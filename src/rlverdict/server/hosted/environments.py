@@ -11,7 +11,7 @@ from rlverdict import cloud
 from rlverdict.cloud.env import scalable_pools
 from rlverdict.cloud_api import environments as wire
 from rlverdict.decoding import FieldPath
-from rlverdict.errors import FieldError
+from rlverdict.errors import FieldError, InputError
 from rlverdict.server.hosted import rendering, translation
 from rlverdict.server.hosted.simulations import scheduled_scenario
 from rlverdict.store import environments, simulations
@@ -22,6 +22,10 @@ from rlverdict.store.tables import now
 T = TypeVar("T")
 
 _DEFAULT_TRAFFIC_RPS = 10_000.0
+
+# Spares a step its read. A stale entry does no harm: saving checks the revision, and a refusal is tried afresh.
+_last_saved: dict[tuple[Database, str, str], StoredEnvironment] = {}
+_REMEMBERED = 256
 
 
 class Environments:
@@ -141,13 +145,23 @@ class Environments:
         self, environment_id: str, apply: Callable[[StoredEnvironment], tuple[StoredEnvironment, T]]
     ) -> T:
         """The work is done before the transaction, and again inside it if another request came between."""
-        seen = self._find(environment_id)
-        changed, answer = apply(seen)
+        key = self._database, self._owner_id, environment_id
+        remembered = _last_saved.pop(key, None)
+        seen = remembered or self._find(environment_id)
+        try:
+            changed, answer = apply(seen)
+        except InputError:
+            if remembered is None:
+                raise
+            return self._change(environment_id, apply)
         with self._database.writing() as connection:
             if not environments.save(connection, seen, changed):
                 seen = environments.find(connection, self._owner_id, environment_id, lock=True)
                 changed, answer = apply(seen)
                 environments.save(connection, seen, changed)
+        if len(_last_saved) >= _REMEMBERED:
+            _last_saved.clear()
+        _last_saved[key] = replace(changed, revision=seen.revision + 1)
         return answer
 
 
