@@ -280,7 +280,10 @@ def oversized_bodies(folder, cap_mb=400):
             assert answer.status_code in (400, 413), (path, answer.text)
         assert api.get(environment).json()["currentStep"] == 0
         peak_mb = memory_mb(server, "VmHWM")
-    return f"{len(bodies)} bodies refused with {cap_mb} MB to spare, the slowest in {slowest_s:.1f} s; peak memory {peak_mb} MB"
+    return (
+        f"{len(bodies)} bodies refused with {cap_mb} MB to spare, "
+        f"the slowest in {slowest_s:.1f} s; peak memory {peak_mb} MB"
+    )
 
 
 def schema_fuzz(folder, database_url, examples):

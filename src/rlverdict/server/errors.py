@@ -84,7 +84,7 @@ def _with_details(problem: Problem, error: errors.RLVerdictError) -> Problem:
         if problem.status == 503:
             # The driver's words can name hosts and paths, so they go to the log alone.
             _log.warning("%s", error)
-            problem.message = "the service cannot reach its storage now; try again"
+            problem.message = "the service is busy or cannot reach its storage; try again"
     return problem
 
 

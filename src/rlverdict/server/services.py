@@ -1,9 +1,10 @@
 """What one server process holds for all its requests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rlverdict.server.observability import Metrics
 from rlverdict.server.rate_limit import RateLimiter
+from rlverdict.server.uploads import LargeUploads
 from rlverdict.server.worker import Worker
 from rlverdict.store.database import Database
 from rlverdict.store.verdicts import Verdicts
@@ -18,3 +19,4 @@ class Services:
     events_per_phase: int
     worker: Worker
     open_registration: bool
+    large_uploads: LargeUploads = field(default_factory=LargeUploads)

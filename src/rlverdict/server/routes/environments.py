@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from rlverdict.store import environments, eval_jobs
 if TYPE_CHECKING:
     from rlverdict.server.hosted.environments import Environments
 
+_SMALL_BODY_BYTES = 2**20
 _ONE = "/{environmentId:str}"
 _UNFINISHED = {202: ResponseSpec(evals.UnfinishedJob, False, "The job is pending or running.")}
 
@@ -122,7 +124,9 @@ async def submit_eval(
 ) -> Response[evals.EvalResult]:
     """Replay action lists under the whole bill: as a job (202), or with `sync` at once (200)."""
     await sync_to_thread(_find, request, environmentId)
-    return await sync_to_thread(_submit, request, environmentId, await request.body(), sync)
+    is_small = request.content_length is not None and request.content_length <= _SMALL_BODY_BYTES
+    async with nullcontext() if is_small else request.services.large_uploads.turn():
+        return await sync_to_thread(_submit, request, environmentId, await request.body(), sync)
 
 
 def _submit(request: ApiRequest, environment_id: str, body: bytes, sync: bool) -> Response[Any]:
