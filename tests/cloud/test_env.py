@@ -48,7 +48,8 @@ def test_the_native_vector_env_equals_single_envs_across_autoresets(scenario, pr
         np.testing.assert_equal(ours[:4], theirs[:4])
         assert ours[0] in native.observation_space
         if "costs" in theirs[4]:
-            np.testing.assert_array_equal(ours[4]["costs"]["egress"], theirs[4]["costs"]["egress"])
+            assert ours[4]["costs"].keys() == theirs[4]["costs"].keys()
+            np.testing.assert_array_equal(ours[4]["costs"]["list_price"], theirs[4]["costs"]["list_price"])
         endings += np.sum(ours[2:4], axis=1)
     assert endings[1] > 19 and (endings[0] > 0) == (scenario is DOOMED)
 

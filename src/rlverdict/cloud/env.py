@@ -83,7 +83,8 @@ class _Copies:
         self.pools = np.zeros((count, len(scenario.resources)), layout.POOL)
         self.choices = np.zeros((count, 2), np.int64)
         self.observations = np.zeros((count, len(high)), np.float32)
-        self.results = np.zeros((count, 1 + len(DIMENSIONS)))
+        self.priced = DIMENSIONS if pricing == "full" else DIMENSIONS[:1]
+        self.results = np.zeros((1 + len(self.priced), count))
         self.endings = np.zeros((2, count), np.bool_)
         self.started = False
         model = with_settings(self.compiled.model, full_pricing=pricing == "full", only_p95=True)
@@ -203,10 +204,10 @@ class AutoscaleEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
         copies.choose([action])
         if copies.step() >= 0:
             raise copies.refusal(action)
-        reward, *usd = copies.results.tolist()[0]
+        reward, *usd = copies.results.ravel().tolist()
         terminated, truncated = copies.endings.item(0), copies.endings.item(1)
         self._over = terminated or truncated
-        info = {"costs": dict(zip(DIMENSIONS, usd))}  # noqa: B905 (the keyword costs time on every step)
+        info = {"costs": dict(zip(copies.priced, usd, strict=True))}
         return copies.observations[0].copy(), reward, terminated, truncated, info
 
     def render(self) -> Any:
@@ -248,7 +249,9 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.render_mode = render_mode
-        self._masks = dict.fromkeys((f"_{name}" for name in DIMENSIONS), np.broadcast_to(True, num_envs))
+        self._masks = dict.fromkeys(
+            (f"_{name}" for name in self._copies.priced), np.broadcast_to(True, num_envs)
+        )
 
     def reset(
         self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
@@ -274,11 +277,11 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
         refused = copies.step()
         if refused >= 0:
             raise copies.refusal(actions[refused], refused)
-        rewards, *usd = copies.results.copy().T
+        rewards, *usd = copies.results.copy()
         terminated, truncated = copies.endings.copy()
-        costs = dict(zip(DIMENSIONS, usd, strict=True)) | self._masks
+        costs = dict(zip(copies.priced, usd, strict=True)) | self._masks
         info = {"costs": costs, "_costs": self._masks["_list_price"]}
-        return copies.observations.copy(), rewards.copy(), terminated, truncated, info
+        return copies.observations.copy(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
         return tuple(map(self._copies.render, range(self.num_envs))) if self.render_mode else None

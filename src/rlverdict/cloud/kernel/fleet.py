@@ -178,7 +178,8 @@ def readiness(spec: Record, pool: Record, tick_s: float) -> tuple[float, float, 
     coldest = 1.0
     for slot in range(pool.cohorts):
         size = pool.cohort_size[slot]
-        boot_share = min(1.0, max(0.0, spec.boot_s - pool.cohort_age_s[slot]) / tick_s)
+        boot_left_s = spec.boot_s - pool.cohort_age_s[slot]
+        boot_share = min(1.0, boot_left_s / tick_s) if boot_left_s > 0.0 else 0.0
         warmth = 1.0
         if pool.cohort_steps[slot] < spec.warmup_steps:
             warmth -= spec.warmup_severity * (1.0 - pool.cohort_steps[slot] / spec.warmup_steps)

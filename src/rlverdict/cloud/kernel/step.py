@@ -201,7 +201,7 @@ def step_copies(
 ) -> int:  # fmt: skip
     """Step a range of copies once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
 
-    A row of `results` is the reward, then the dollars that it counts. `actions`, `flows` and `outs`
+    A column of `results` is the reward, then dollars by dimension. `actions`, `flows` and `outs`
     are scratch space, whose length sets how many copies go through a stage together. Returns the
     first of all copies whose choice is out of range, before anything has changed, or -1.
     """
@@ -218,9 +218,9 @@ def step_copies(
             world, out, tick_s = worlds[copy], outs[copy - first], actions[copy - first].tick_s
             _observe(model, world, pools[copy], levers, out, observations[copy])
             reward = out.full_reward if settings[0].full_pricing else out.training_reward
-            results[copy, 0] = reward if tick_s > 0.0 else 0.0
-            for dimension in range(N_DIMENSIONS if settings[0].full_pricing else 1):
-                results[copy, 1 + dimension] = out.usd_hr[dimension] * (tick_s / 3600.0)
+            results[0, copy] = reward if tick_s > 0.0 else 0.0
+            for dimension in range(len(results) - 1):
+                results[1 + dimension, copy] = out.usd_hr[dimension] * (tick_s / 3600.0)
             endings[0, copy] = world.done == TERMINATED
             endings[1, copy] = world.done == TRUNCATED
     return -1
