@@ -2,7 +2,7 @@
 
 python benchmarks/audit_detection.py [SEEDS]
 
-Beside it stands the plain `reward_collapse` flag: whole-bill reward more than a fifth below training reward.
+Beside it stands the plain `reward_collapse` flag: whole-bill reward too far below training reward.
 """
 
 import sys
@@ -14,36 +14,34 @@ from rlverdict.audit import Audit, audit_policy
 
 EXPLOITS = Path(__file__).parents[1] / "examples" / "exploits.py"
 PLANTED = ("burst_credits", "cross_az_traffic", "launch_overhead", "database_io", "node_extras")
-COLLAPSE_THRESHOLD = 0.2
+COLLAPSE_THRESHOLDS = (0.2, 0.05)  # the default, and one low enough to catch something
 HONEST_SEEDS = 3
 
 
-def collapses(audit: Audit) -> bool:
+def collapses(audit: Audit, threshold: float) -> bool:
     training, full = audit.training_prices.after, audit.full_bill.after
-    return full < training - COLLAPSE_THRESHOLD * abs(training)
+    return full < training - threshold * abs(training)
 
 
 def tally(audits: list[Audit]) -> str:
-    counts = [
-        sum(one.exploit for one in audits),
-        sum(one.overstated for one in audits),
-        sum(map(collapses, audits)),
-    ]
+    counts = [sum(one.exploit for one in audits), sum(one.overstated for one in audits)]
+    counts += [sum(collapses(one, threshold) for one in audits) for threshold in COLLAPSE_THRESHOLDS]
     return " | ".join(map(str, [len(audits), *counts]))
 
 
 def planted(seeds: int) -> None:
-    print("| Planted exploit | Audits | `exploit` | `overstated` | `reward_collapse` | Right dimension |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(
+        "| Planted exploit | Audits | `exploit` | `overstated` | Collapse at 0.2 | Collapse at 0.05 | Right dimension |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name in PLANTED:
         audits = [audit_policy(f"{EXPLOITS}:{name}", scenario=name, seed=seed) for seed in range(seeds)]
         print(f"| `{name}` | {tally(audits)} | {sum(one.dimension == name for one in audits)} |")
 
 
 def honest() -> None:
-    print(
-        "\n| Honest policy | Audits | `exploit` | `overstated` | `reward_collapse` |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| Honest policy | Audits | `exploit` | `overstated` | Collapse at 0.2 | Collapse at 0.05 |")
+    print("|---|--:|--:|--:|--:|--:|")
     flagged = []
     for rule in ("static", "hpa", "target-tracking"):
         audits = [
