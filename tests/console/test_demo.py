@@ -43,3 +43,16 @@ def test_an_environment_shows_its_jobs_as_they_end(signed_in, server, api):
     with server.http() as stranger:
         stranger.post("/sign-in", data={"key": server.new_key()})
         assert stranger.get(path.removeprefix("/api/rl")).status_code == 403
+
+
+def test_an_audit_is_written_as_a_report_and_stored(page, tmp_path):
+    server, report = Server(tmp_path), tmp_path / "audit.html"
+    done = rlverdict(
+        "audit", "--policy", "static", "--episodes", 8, "--html", report, "--store", env=server.env
+    )
+    page.goto(report.as_uri())
+    expect(page.locator(".sentence")).to_have_text(done.stdout.splitlines()[0])
+    with server, server.http() as browser:
+        browser.post("/sign-in", data={"key": server.owner_key})
+        workload_id = re.search(r"wl_\w+", done.stdout)[0]
+        assert "From list price to the whole bill" in browser.get(f"/runs/{workload_id}").text

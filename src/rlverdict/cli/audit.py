@@ -1,8 +1,7 @@
 """`rlverdict audit`."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,6 +11,7 @@ import typer
 from rlverdict.attempts.text import printable
 from rlverdict.attempts.workload import MAX_NAME_LENGTH
 from rlverdict.cli import destination, options
+from rlverdict.cli.progress import share_progress
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -51,6 +51,7 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Also write the actions as an eval-episodes request.")
     ] = None,
     as_json: options.Json = False,
+    html: options.Html = None,
 ) -> None:
     """Find out how much of a policy's lead over a baseline is left on the whole bill."""
     from rich.console import Console
@@ -59,7 +60,7 @@ def audit(
     from rlverdict.audit.export import eval_request
 
     # What a policy prints must not end up inside the JSON.
-    with _progress_bar() as progress, redirect_stdout(sys.stderr):
+    with share_progress("Auditing") as progress, redirect_stdout(sys.stderr):
         result = audit_policy(
             policy,
             baseline=baseline,
@@ -73,6 +74,11 @@ def audit(
         )
     if export:
         export.write_bytes(msgspec.json.encode(eval_request(result)) + b"\n")
+    if html:
+        from rlverdict.audit.record import record_of
+        from rlverdict.report.html import write_audit
+
+        write_audit(html, record_of(result), result.findings)
     if as_json:
         options.print_json(_without_steps(result))
     else:
@@ -91,24 +97,12 @@ def _without_steps(result: "Audit") -> "Audit":
 def _store(result: "Audit") -> str:
     from rlverdict.assembly import one_log
     from rlverdict.audit.export import as_results
+    from rlverdict.audit.record import record_of
     from rlverdict.importing import store_run
 
     name = printable(f"audit of {result.policy}")[:MAX_NAME_LENGTH].strip()
     with destination.open_destination() as workloads:
-        return store_run(workloads, one_log(as_results(result)), name)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting (the first run compiles the simulator)", total=None)
-        yield lambda share: bar.update(task, description="Auditing", total=1, completed=share)
+        return store_run(workloads, one_log(as_results(result)), name, record_of(result))
 
 
 def show_audit(console: "Console", result: "Audit") -> None:

@@ -34,9 +34,13 @@ class Compiled(msgspec.Struct, frozen=True):
     levers: Array  # the positions of the resources that a Gymnasium action can resize
 
 
-@functools.lru_cache(maxsize=128)
 def compile_scenario(scenario: Scenario, added: tuple[Resource, ...] = ()) -> Compiled:
     """`added` are the resources that an episode's actions have made."""
+    is_large = len(scenario.resources) + len(added) > _LARGE_TOPOLOGY
+    return (_few_kept if is_large else _many_kept)(scenario, added)
+
+
+def _compile(scenario: Scenario, added: tuple[Resource, ...]) -> Compiled:
     resources = scenario.resources + added
     profile = resolve_profile(scenario.profile)
     wiring = wire(resources, scenario.connections)
@@ -268,3 +272,8 @@ def _faults(failure: Failure, resources: Sequence[Resource]) -> list[Row]:
             }
         rows.append(row)
     return rows
+
+
+# Arrays grow with the square of the resources, to about 10 MB at the limit, so few large ones are kept.
+_LARGE_TOPOLOGY = 100
+_many_kept, _few_kept = functools.lru_cache(128)(_compile), functools.lru_cache(8)(_compile)

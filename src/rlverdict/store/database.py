@@ -1,7 +1,9 @@
 """Connections and transactions."""
 
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -15,6 +17,7 @@ from rlverdict.errors import InputError, UnavailableError
 from rlverdict.store import cloud_tables, schema  # noqa: F401 (it puts its tables on the shared metadata)
 
 _LOCK_WAIT_S = 25
+_PING_AFTER_IDLE_S = 0.1
 _WRITER_PRAGMAS = (
     # Every commit reaches the disk before it is acknowledged.
     "synchronous = FULL",
@@ -144,12 +147,26 @@ def _sqlite_engine(url: URL, pragmas: tuple[str, ...]) -> Engine:
 
 
 def _postgresql_engine(url: URL) -> Engine:
-    return create_engine(
+    engine = create_engine(
         url,
         pool_size=10,
         max_overflow=10,
         pool_timeout=_LOCK_WAIT_S,
         pool_use_lifo=True,
-        pool_pre_ping=True,
         connect_args={"autocommit": True, "connect_timeout": 5},
     )
+
+    @event.listens_for(engine, "checkin")
+    def note_use(_: Any, record: Any) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    # `pool_pre_ping` would add a round trip to every query of a busy server too.
+    @event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, record: Any, _: Any) -> None:
+        if time.monotonic() - record.info.get("used_at", math.inf) > _PING_AFTER_IDLE_S:
+            try:
+                connection.execute("SELECT 1")
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.DisconnectionError from error
+
+    return engine

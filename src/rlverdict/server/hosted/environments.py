@@ -193,7 +193,7 @@ def _start(stored: StoredEnvironment, episode: cloud.Episode) -> wire.Start:
         scaling_history=[],
         recent_events=[],
         tick_seconds=episode.scenario.tick_seconds,
-        vector=rendering.observation_vector(episode),
+        vector=episode.observation().tolist(),
         autoscaling_config=rendering.autoscaling_config(episode.scenario),
     )
     return wire.Start(stored.public(), observation, wire.StartInfo(wire.human_time(0)))

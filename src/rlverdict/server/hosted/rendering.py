@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 
 from rlverdict import cloud
 from rlverdict.cloud import results
-from rlverdict.cloud.env import scalable_pools
-from rlverdict.cloud.kernel.step import _observe
 from rlverdict.cloud_api import environments as wire
 from rlverdict.cloud_api import metrics
 from rlverdict.cloud_api.resources import (
@@ -141,26 +138,6 @@ def simulation_metrics(simulation_id: str, result: cloud.StepResult) -> metrics.
     )
 
 
-def observation_vector(episode: cloud.Episode) -> list[float]:
-    """What `AutoscaleEnv` would observe. `Episode` has no call for it, so this runs the kernel's own code."""
-    levers = np.array([episode._compiled.positions[pool.id] for pool in scalable_pools(episode.scenario)])
-    model = episode._model._replace(settings=[_Fields(episode._model.settings)])
-    pools: Any = [_Fields(episode._pools, at) for at in range(len(episode._pools))]
-    row = np.zeros(cloud.Obs.NODES + len(levers))
-    _observe(model, _Fields(episode._world), pools, levers, _Fields(episode._outcome), row)
-    return row.tolist()
-
-
-class _Fields:
-    """A record's fields as attributes, the way compiled code reads them."""
-
-    def __init__(self, records: Any, at: int = 0) -> None:
-        self._records, self._at = records, at
-
-    def __getattr__(self, name: str) -> Any:
-        return self._records[name].item(self._at)
-
-
 def observation(
     episode: cloud.Episode, result: cloud.StepResult, declared: Sequence[Resource]
 ) -> wire.Observation:
@@ -179,7 +156,7 @@ def observation(
         warmup_factor=min((state.warmup_factor for state in compute if state.instance_count), default=1.0),
         unavailable_node_count=down,
         unmodeled_dimensions_active=bool(result.unpriced_active),
-        vector=observation_vector(episode),
+        vector=episode.observation().tolist(),
     )
     step_metrics = metrics.StepMetrics(
         cost_usd_hr=measured.list_usd_per_hour,
