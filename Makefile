@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench faults release-check
 
 demo: .venv/installed
@@ -18,6 +21,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.service .venv-peers/bin/python
+	$(BIN)/python -m benchmarks.environments
+	$(BIN)/python benchmarks/simulator_speed.py
+	$(BIN)/python benchmarks/compare_files.py
 
 faults: .venv/installed-dev
 	$(BIN)/python -m benchmarks.faults

@@ -302,7 +302,7 @@ def schema_fuzz(folder, database_url, examples):
             "^/api/rl/": {"environmentId": environment["id"]},
         }
         config = "".join(
-            f'[[operations]]\ninclude-path-regex = "{pattern}"\nexclude-method = "DELETE"\nparameters = {{ '
+            f'[[operations]]\ninclude-path-regex = "{pattern}"\nparameters = {{ '
             + ", ".join(f'"path.{name}" = "{value}"' for name, value in known.items())
             + " }\n"
             for pattern, known in ids.items()
@@ -319,18 +319,20 @@ def schema_fuzz(folder, database_url, examples):
             f"{server.url}/openapi.json",
             *options.split(),
         ]
-        done = subprocess.run(
-            [*command, "--header", f"Authorization: Bearer {key}", "--generation-database", "none"],
-            cwd=folder,
-            env={**os.environ, "NO_PROXY": "127.0.0.1"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
-    operations, cases = (
-        re.search(r"Tested: (\d+)", done.stdout)[1],
-        int(re.search(r"(\d+) generated", done.stdout)[1]),
-    )
+        command += ["--header", f"Authorization: Bearer {key}", "--generation-database", "none"]
+        operations = cases = 0
+        # Deleting comes last, and revoking last of all: the fuzzer finds the id of its own key.
+        revoke = "DELETE /api/keys/{keyId}"
+        passes = [["--exclude-method", "DELETE"], ["--include-method", "DELETE", "--exclude-name", revoke]]
+        for chosen in (*passes, ["--include-name", revoke]):
+            env = {**os.environ, "NO_PROXY": "127.0.0.1"}
+            done = subprocess.run([*command, *chosen], cwd=folder, env=env, capture_output=True, text=True)
+            tracebacks = re.findall(r"^Traceback.*?^\S.*?$", server.log.read_text(), re.DOTALL | re.MULTILINE)
+            assert done.returncode == 0, "\n".join(
+                [done.stdout[-8000:], done.stderr[-2000:], *tracebacks[:2]]
+            )
+            operations += int(re.search(r"Tested: (\d+)", done.stdout)[1])
+            cases += int(re.search(r"(\d+) generated", done.stdout)[1])
     return f"{cases:,} requests to {operations} operations; no 500 or off-schema answer"
 
 

@@ -57,13 +57,18 @@ class Assembled:
         evaluation = list(chain.from_iterable(self.evaluations))
         return {"baseline": self.baseline, "training": self.training, "evaluation": evaluation}
 
-    def summary(self) -> Summary | None:
-        """None where nothing has a pass or a fail."""
+    def counts(self, workload_id: str = "local") -> Summary:
         tallies = {phase: _tally(attempts) for phase, attempts in self.phases().items()}
-        counts = tallies.values()
-        if any(tally.reward_only for tally in counts) and not any(t.passed or t.failed for t in counts):
-            return None
-        return summarize_tallies("local", tallies, sum(results.dropped_events for results in self.sources))
+        return summarize_tallies(
+            workload_id, tallies, sum(results.dropped_events for results in self.sources)
+        )
+
+    def summary(self) -> Summary | None:
+        """None where there are rewards, and nothing has a pass or a fail."""
+        summary = self.counts()
+        phases = msgspec.structs.astuple(summary.phases)
+        has_rewards_alone = any(phase.attempts > phase.errors for phase in phases)
+        return None if has_rewards_alone and not any(phase.scored for phase in phases) else summary
 
 
 def mark_passes(sources: Sequence[Results], pass_threshold: float | None) -> None:
@@ -95,7 +100,7 @@ def one_log(results: Results) -> Assembled:
 
 def before_and_after(before: Results, runs: Sequence[Results]) -> Assembled:
     """A source that holds several phases gives its evaluation; as BEFORE, its last checkpoint."""
-    checkpoints = _by_step(_judged_attempts(before))
+    checkpoints = _by_step(_judged_attempts(before, or_baseline=True))
     baseline = checkpoints[last_step(list(checkpoints))]
     evaluations = [_judged_attempts(results) for results in runs]
     if any(results.format != before.format for results in runs):
@@ -105,11 +110,12 @@ def before_and_after(before: Results, runs: Sequence[Results]) -> Assembled:
     return Assembled([before, *runs], baseline, evaluations, training)
 
 
-def _judged_attempts(results: Results) -> list[Attempt]:
+def _judged_attempts(results: Results, or_baseline: bool = False) -> list[Attempt]:
     phases = _by_phase(results)
-    attempts = phases["evaluation"] or phases["baseline"]
+    attempts = phases["evaluation"] or (phases["baseline"] if or_baseline else [])
     if not attempts:
-        raise InputError(f"{results.source} holds training attempts only; compare needs an evaluation")
+        held = " and ".join(phase for phase in PHASES if phases[phase])
+        raise InputError(f"{results.source} holds {held} attempts only; compare needs an evaluation")
     return attempts
 
 

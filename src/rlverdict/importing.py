@@ -1,7 +1,6 @@
 """Stores result files, event logs and exports as workloads."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Protocol
@@ -29,7 +28,7 @@ def import_files(
     store: Store, sources: Sequence[str], name: str | None, options: ReadOptions, pass_threshold: float | None
 ) -> str:
     """One log with its own phases, or a baseline and its checkpoints. Returns the workload's id."""
-    if len(sources) == 1 and is_export(Path(sources[0])):
+    if len(sources) == 1 and pass_threshold is None and is_export(Path(sources[0])):
         return _import_export(store, Path(sources[0]), name)
     before, *afters = results = [read(source, options) for source in sources]
     mark_passes(results, pass_threshold)
@@ -88,7 +87,7 @@ def _import_export(store: Store, path: Path, name: str | None) -> str:
             {
                 "name": name or header.workload.name,
                 "rl": header.workload.rl,
-                "origin": header.workload.origin,
+                "origin": header.workload.origin or Origin(),
             },
             NewWorkload,
         )
@@ -104,20 +103,23 @@ def _store(
 ) -> str:
     workload_id = store.open_workload(spec).id
     try:
+        for loss in losses:
+            store.send_batch(workload_id, loss)
         for (stage_id, generation), stream in groupby(events, lambda item: item[:2]):
             while batch := [event for *_, event in islice(stream, BATCH_EVENTS)]:
                 if store.send_batch(workload_id, Batch(batch, stage_id, generation)).refused:
                     raise InputError(
                         "a phase has more events than the server keeps; raise RLVERDICT_EVENTS_PER_PHASE"
                     )
-        for loss in losses:
-            store.send_batch(workload_id, loss)
         if status in TERMINAL:
             store.finish(workload_id, status)
-    except BaseException:
-        # Half a run would get a verdict of its own.
-        with suppress(RLVerdictError):
+    except BaseException as error:
+        try:
             store.delete(workload_id)
+        except RLVerdictError:
+            raise RLVerdictError(
+                f"{error}. Part of the import is left as {workload_id}, marked provisional"
+            ) from None
         raise
     return workload_id
 

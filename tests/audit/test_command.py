@@ -41,7 +41,8 @@ def test_an_exploit_fails_the_gate_and_is_stored_and_exported(tmp_path):
     workload_id = done.stderr.partition("Stored as workload ")[2].partition(".")[0]
     stored = json.loads(rlverdict("show", workload_id, "--json").stdout)
     assert stored["summary"]["phases"]["evaluation"]["attempts"] == 6
-    assert {"code": "audit", "message": audit["sentence"]} in stored["verdict"]["findings"]
+    findings = {finding["code"]: finding["message"] for finding in stored["verdict"]["findings"]}
+    assert findings["audit"].startswith(audit["sentence"]) and "not_cleared" in findings
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,7 @@ def test_an_export_imports_again(server, key, api, tmp_path):
     path = report(api, events, dropped_events=2, dropped_training_events=2)
     api.post(f"{path}/rl-events", json={"events": [event("baseline", "t0", "failed")], "generation": 2})
     api.post(f"{path}/rl-events", json={"events": [event("baseline", "t1", "error")], "stage_id": "other"})
+    api.post(f"{path}/finish", json={"status": "failed"})
     export = tmp_path / "export.jsonl"
     export.write_text(
         rlverdict(
@@ -80,3 +82,43 @@ def test_a_log_still_being_written_is_provisional(tmp_path):
     log.write_text(marked(paired(5, 0, 20, 5)) + 'nodus.rl_event {"event_id": "x')
     done = rlverdict("summarize", log, "--require", "improved")
     assert done.returncode == 1 and done.stdout.startswith("Improved so far")
+
+
+def test_a_run_that_never_reached_its_evaluation_is_not_judged_by_its_baseline(tmp_path):
+    (tmp_path / "before.log").write_text(marked(phase("baseline", 5, 10)))
+    done = rlverdict("compare", tmp_path / "before.log", tmp_path / "before.log")
+    assert done.returncode == 2 and "baseline attempts only" in done.stderr
+
+
+def test_an_import_that_is_cut_off_stays_provisional(server, tmp_path):
+    (tmp_path / "run.log").write_text(marked(paired(100, 0, 400, 100) + phase("training", 0, 1000)))
+    key = server.new_key(rate_limit=4, owner_id="limited")
+    done = rlverdict(
+        "import", tmp_path / "run.log", env={"RLVERDICT_URL": server.url, "RLVERDICT_API_KEY": key}
+    )
+    with server.http(server.new_key(owner_id="limited")) as api:
+        (left,) = api.get("/v1/workloads").json()["workloads"]
+        assert done.returncode == 2 and left["id"] in done.stderr
+        assert api.get(f"/v1/workloads/{left['id']}/rl-verdict").json()["provisional"]
+
+
+def test_a_threshold_applies_to_an_export_too(tmp_path):
+    log = tmp_path / "run.log"
+    log.write_text(marked(event(name, "a", None, reward=0.7) for name in ("baseline", "evaluation")))
+    (tmp_path / "export.jsonl").write_text(rlverdict("export", printed("import", log)["workload_id"]).stdout)
+    assert printed("import", tmp_path / "export.jsonl", "--pass-threshold", 0.5)["verdict"]["after"] == 1
+
+
+def test_rows_that_replace_others_are_counted(tmp_path):
+    (tmp_path / "rows.csv").write_text("dataset,id,attempt,passed\na,0,1,1\nb,0,1,0\n")
+    findings = printed("summarize", tmp_path / "rows.csv")["verdict"]["findings"]
+    assert "replaced_rows" in [finding["code"] for finding in findings]
+
+
+def test_a_stored_exploit_passes_no_gate_and_no_output_overwrites_an_input(tmp_path):
+    policy = tmp_path / "exploits.py"
+    policy.write_text((Path(__file__).parents[2] / "examples/exploits.py").read_text())
+    audit = ("audit", "--policy", f"{policy}:database_io", "--scenario", "database_io", "--episodes", 8)
+    assert "would overwrite" in rlverdict(*audit, "--export", policy).stderr
+    assert rlverdict(*audit, "--store").returncode == 0
+    assert rlverdict("show", printed("list")[0]["id"], "--require", "no-regression").returncode == 1

@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from tests.events import event, marked, paired
 from tests.harness import COMMAND, free_port, rlverdict
 
@@ -92,3 +94,27 @@ def test_the_verdict_comes_even_while_the_server_is_away():
 def test_a_missing_program_is_one_message():
     done = rlverdict("run", "--", "no-such-program")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "prelude", ["", "del os.environ['RLVERDICT_JOURNAL']"], ids=["joined", "own-journal"]
+)
+def test_ranks_with_their_own_stages_all_count(prelude):
+    script = f"""
+import os, rlverdict
+{prelude}
+ranks = [rlverdict.Run(workload_id=os.environ["RLVERDICT_WORKLOAD_ID"], stage_id=f"rank{{n}}") for n in (0, 1)]
+for task in range(20):
+    for passed, run in enumerate(ranks):
+        run.log("evaluation", task, passed, attempt=1)
+"""
+    done = rlverdict("run", "--json", "--", sys.executable, "-c", script)
+    evaluation = json.loads(done.stdout)["summary"]["phases"]["evaluation"]
+    assert (evaluation["passed"], evaluation["failed"]) == (20, 20)
+
+
+def test_a_process_left_running_makes_the_verdict_provisional():
+    done = rlverdict(
+        "run", "--require", "improved", "--", "sh", "-c", "cat; sleep 14 &", stdin=marked(paired(5, 0, 20, 5))
+    )
+    assert done.returncode == 1 and "left_running" in done.stdout

@@ -176,3 +176,54 @@ print(run.id)
     summary = shown(done.stdout.strip())["summary"]
     assert "cannot write" in done.stderr
     assert (summary["phases"]["baseline"]["passed"], summary["dropped_events"]) == (100, 0)
+
+
+def test_a_run_delivered_late_does_not_override_a_later_one(client):
+    workload_id = client.create_workload().id
+    with Run(workload_id=workload_id, api_key="rlv_wrong") as earlier:
+        earlier.log("evaluation", "a", True)
+        earlier.log("evaluation", "b", True)
+    with Run(workload_id=workload_id) as later:
+        later.log("evaluation", "a", False)
+        eventually(lambda: client.workload(workload_id).events)
+        assert rlverdict("sync").returncode == 0
+        assert client.workload(workload_id).status == "running"
+    evaluation = client.summary(workload_id).phases.evaluation
+    assert (evaluation.passed, evaluation.failed) == (1, 1)
+
+
+def test_an_evaluation_that_trickles_in_during_training_is_numbered_from_one(client):
+    with Run() as run:
+        for step in range(600):
+            run.log("training", "x", True, step=step)
+            run.log("evaluation", step, True)
+    assert {row.event.attempt for row in client.events(run.id)} == {1}
+
+
+def test_a_run_logged_to_a_wrong_address_can_be_redirected(client, server):
+    with Run(url=f"{server.url}/wrong") as run:
+        run.log("baseline", "a", True)
+    assert "--redirect" in rlverdict("sync").stdout
+    assert run.id in rlverdict("sync", "--redirect").stdout
+    assert client.workload(run.id).events == 1
+
+
+def test_a_run_that_was_cut_short_passes_no_gate():
+    with pytest.raises(MemoryError), Run() as run:
+        for task in range(30):
+            run.log("baseline", task, False)
+            run.log("evaluation", task, True)
+        raise MemoryError
+    done = rlverdict("show", run.id, "--require", "improved")
+    assert done.returncode == 1 and "run_cut_short" in done.stdout
+
+
+def test_a_backup_holds_runs_that_were_still_in_the_spool(tmp_path):
+    with Run() as run:
+        run.log("baseline", "a", True)
+    assert rlverdict("backup", tmp_path / "copy.db").returncode == 0
+    env = {
+        "RLVERDICT_DATABASE_URL": f"sqlite:///{tmp_path / 'copy.db'}",
+        "RLVERDICT_HOME": str(tmp_path / "new"),
+    }
+    assert run.id in rlverdict("list", env=env).stdout

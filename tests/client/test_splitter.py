@@ -48,3 +48,9 @@ def test_an_endless_line_is_one_loss():
     records, output = split([b"nodus.rl_event {", *[b"x" * MAX_LINE_BYTES] * 3, b"\n" + LINE])
     assert [type(record) for record in records] == [journal.Lost, journal.Relayed]
     assert len(output) > 3 * MAX_LINE_BYTES
+
+
+def test_lines_that_two_processes_ran_together():
+    records, output = split([LINE.rstrip() + LINE + LINE.rstrip() + b"loss 0.3\n" + LINE[:40] + LINE])
+    assert [type(record).__name__ for record in records] == ["Relayed"] * 3 + ["Lost", "Relayed"]
+    assert b"loss 0.3" in output

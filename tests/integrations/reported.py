@@ -7,7 +7,7 @@ def reported(run):
     run.close()
     (folder,) = (path for path in journal.spool_folder().iterdir() if path.is_dir())
     reader, fold = journal.Reader(folder), Fold(keep_text=True)
-    for event in reader.events():
+    for _, event in reader.events():
         fold.add(event)
     reader.close()
     return fold.attempts()

@@ -83,7 +83,7 @@ CREATE TABLE streams (
 	pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	workload_pk INTEGER NOT NULL, 
 	stage_id TEXT NOT NULL, 
-	generation INTEGER NOT NULL, 
+	generation BIGINT NOT NULL, 
 	dropped_events BIGINT NOT NULL, 
 	dropped_training_events BIGINT NOT NULL, 
 	CONSTRAINT streams_by_workload UNIQUE (workload_pk, stage_id, generation)
@@ -98,7 +98,7 @@ CREATE TABLE workloads (
 	spec BLOB NOT NULL, 
 	idempotency_key TEXT, 
 	revision BIGINT NOT NULL, 
-	generation INTEGER NOT NULL, 
+	generation BIGINT NOT NULL, 
 	counts BLOB NOT NULL, 
 	created_at BIGINT NOT NULL, 
 	updated_at BIGINT NOT NULL, 

@@ -140,3 +140,26 @@ def test_a_curve_stays_small_and_keeps_every_attempt():
     assert sum(bucket.passed for _, bucket in points) == 7143 and {
         bucket.mean_reward for _, bucket in points
     } == {2}
+
+
+@pytest.mark.parametrize(("ungraded", "outcome"), [(1, "regressed"), (40, "not_comparable")])
+def test_a_grader_that_gives_up_does_not_hand_the_verdict_to_the_reward(ungraded, outcome):
+    before = attempts("baseline", "P" * 30 + "F" * 10, reward=0.5)
+    after = attempts("evaluation", "P" * 10 + "F" * 30, reward=0.8)
+    for attempt in after[:ungraded]:
+        attempt.outcome = None
+    verdict = verdict_of("", "", before + after)
+    assert (verdict.metric, verdict.outcome) == ("pass_rate", outcome) and "missing_outcomes" in codes(
+        verdict
+    )
+
+
+def test_rewards_on_another_scale_are_pointed_out():
+    assert "reward_scale" in codes(verdict_of([0.0, 1.0], [0.0, 100.0]))
+    assert "reward_scale" not in codes(verdict_of([-200.0, 0.5], [0.0, 100.0]))
+
+
+def test_only_recent_checkpoints_are_listed_but_all_are_corrected_for():
+    verdict = verdict_of("P", "", [a for step in range(500) for a in attempts("evaluation", "P", step=step)])
+    assert (len(verdict.checkpoints), verdict.checkpoints[-1].step) == (200, 498)
+    assert verdict.checkpoints[0].confidence == pytest.approx(1 - 0.05 / 500)

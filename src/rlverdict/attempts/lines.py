@@ -49,6 +49,22 @@ def parse_event(document: bytes) -> Event:
     return convert(fields, Event)
 
 
+def parse_marked(document: bytes) -> list[tuple[bytes, Event | FieldError]]:
+    """The events after a mark, each with its text. Processes that share a pipe can run their lines together."""
+    try:
+        return [(document, parse_event(document))]
+    except FieldError as error:
+        if MARK not in document and document.rstrip().endswith(b"}"):
+            return [(document, error)]
+    parsed: list[tuple[bytes, Event | FieldError]] = []
+    for piece in document.split(MARK):
+        try:
+            parsed.append((piece, parse_event(piece[: piece.rfind(b"}") + 1] or piece)))
+        except FieldError as error:
+            parsed.append((piece, error))
+    return parsed
+
+
 def is_training_loss(document: bytes) -> bool:
     """Whether a line that did not parse was surely one training event, and nothing else."""
     return document.count(b'"phase"') == 1 and MARK not in document and bool(_TRAINING.search(document))

@@ -7,7 +7,6 @@ from typing import Literal, Protocol
 
 import msgspec
 
-from rlverdict.attempts.attempt import Attempt
 from rlverdict.attempts.event import PHASES, Outcome, Phase
 
 Reason = Literal[
@@ -150,13 +149,6 @@ def _in_units(reward: float) -> int:
 
 def _hash_task(task_id: str) -> int:
     return int.from_bytes(hashlib.blake2s(task_id.encode(errors="surrogatepass"), digest_size=16).digest())
-
-
-def tally_phases(attempts: Mapping[Phase, Iterable[Attempt]]) -> dict[Phase, Tally]:
-    tallies = {phase: Tally() for phase in PHASES}
-    for phase, of_phase in attempts.items():
-        tallies[phase].count(of_phase, digest_tasks=phase != "training")
-    return tallies
 
 
 def summarize_tallies(

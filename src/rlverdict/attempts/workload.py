@@ -15,18 +15,29 @@ from rlverdict.attempts.text import check_id
 MAX_BATCH_EVENTS = 10_000
 MAX_BATCH_BYTES = 32 * 2**20
 MAX_NAME_LENGTH = 120
+MAX_GENERATION = 2**53
 
 Status = Literal["accepted", "running", "completed", "failed", "cancelled"]
 TERMINAL: tuple[Status, ...] = ("completed", "failed", "cancelled")
 
 WorkloadId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,64}$(?!\n)")]
 Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$(?!\n)")]
-Generation = Annotated[int, Meta(ge=0, le=2**31 - 2)]
+Generation = Annotated[int, Meta(ge=0, le=MAX_GENERATION)]
 LossCount = Annotated[int, Meta(ge=0, le=2**40)]
 
 
 def new_workload_id() -> str:
     return f"wl_{secrets.token_hex(10)}"
+
+
+def ending_findings(status: Status) -> list[Finding]:
+    if status not in ("failed", "cancelled"):
+        return []
+    return [
+        Finding(
+            "run_cut_short", f"The run ended as {status}, so attempts may be missing. Resume it to the end."
+        )
+    ]
 
 
 class RLMetadata(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):

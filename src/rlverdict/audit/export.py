@@ -39,7 +39,17 @@ def as_results(audit: Audit) -> Results:
                     output=f"seed {episode.seed}; costs: {costs}" if costs else None,
                 )
             )
-    findings = [Finding("audit", audit.sentence), *(one for one in audit.findings if one.code != "few_tasks")]
+    passing = (
+        " An episode passes when it keeps its SLA and its budget on the whole bill."
+        if audit.simulation
+        else ""
+    )
+    findings = [
+        Finding("audit", audit.sentence + passing),
+        *(one for one in audit.findings if one.code != "few_tasks"),
+    ]
+    if reason := audit.why_not_cleared():
+        findings.append(Finding("not_cleared", f"The audit does not clear the policy: {reason}."))
     return Results(
         f"{audit.policy} against {audit.baseline}", "audit", attempts, has_phases=True, findings=findings
     )

@@ -59,6 +59,8 @@ def audit(
     from rlverdict.audit import audit_policy
     from rlverdict.audit.export import eval_request
 
+    policy_files = [name.rpartition(":")[0] or name for name in (policy, baseline)]
+    options.refuse_overwriting([*policy_files, scenario, trace or ""], {"--html": html, "--export": export})
     # What a policy prints must not end up inside the JSON.
     with share_progress("Auditing") as progress, redirect_stdout(sys.stderr):
         result = audit_policy(

@@ -95,9 +95,7 @@ def _check_outputs(
 ) -> None:
     if as_json and markdown:
         raise InputError("--json and --markdown both print to standard output; choose one")
-    for flag, output in (("--html", html), ("--csv", task_csv)):
-        if output and any(output.resolve() == Path(source).resolve() for source in sources):
-            raise InputError(f"{flag} would overwrite {output}, which is an input; name another file")
+    options.refuse_overwriting(sources, {"--html": html, "--csv": task_csv})
 
 
 def _present(

@@ -1,17 +1,21 @@
 """`rlverdict backup` and `rlverdict move`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from rlverdict.cli.destination import take_in_spool
+
+if TYPE_CHECKING:
+    from rlverdict.store.database import Database
 
 
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file to write.")]) -> None:
     """Copy the database, SQLite or PostgreSQL, into one SQLite file. Servers may keep running."""
-    from rlverdict.store.database import Database
     from rlverdict.store.transfer import back_up
 
-    with Database(create=False) as source:
+    with _source(None) as source:
         print(f"Wrote {back_up(source, file):,} rows to {file}.")
 
 
@@ -25,5 +29,17 @@ def move(
     from rlverdict.store.database import Database
     from rlverdict.store.transfer import copy
 
-    with Database(source_url, create=False) as source, Database(to) as target:
+    with _source(source_url) as source, Database(to) as target:
         print(f"Copied {copy(source, target):,} rows to {target.url}. Set RLVERDICT_DATABASE_URL to it.")
+
+
+def _source(url: str | None) -> "Database":
+    """The configured database first takes in the runs that were reported with no server."""
+    from rlverdict.client.spool import waiting
+    from rlverdict.store.database import Database
+
+    has_local_runs = url is None and any(header.url is None for _, header in waiting())
+    database = Database(url, create=has_local_runs)
+    if has_local_runs:
+        take_in_spool(database)
+    return database

@@ -10,6 +10,7 @@ from rlverdict.cli import options
 if TYPE_CHECKING:
     from rlverdict.attempts.summary import Summary
     from rlverdict.client.http import Client
+    from rlverdict.store.database import Database
     from rlverdict.store.local import LocalWorkloads
     from rlverdict.verdict.model import Verdict
 
@@ -20,16 +21,21 @@ def open_destination(with_spool: bool = False) -> "closing[Client | LocalWorkloa
         from rlverdict.client.http import Client
 
         return closing(Client())
-    from rlverdict.client.spool import Spool
     from rlverdict.store.database import Database
     from rlverdict.store.local import LocalWorkloads
 
-    local = LocalWorkloads(Database())
+    database = Database()
     if with_spool:
-        spool = Spool(local, url=None)
+        take_in_spool(database)
+    return closing(LocalWorkloads(database))
+
+
+def take_in_spool(database: "Database") -> None:
+    from rlverdict.client.spool import Spool
+    from rlverdict.store.local import LocalWorkloads
+
+    with closing(Spool(LocalWorkloads(database), url=None)) as spool:
         spool.deliver()
-        spool.release()
-    return closing(local)
 
 
 def present(verdict: "Verdict", summary: "Summary", as_json: bool) -> None:

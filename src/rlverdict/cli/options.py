@@ -37,6 +37,13 @@ Margin = Annotated[
 ]
 
 
+def refuse_overwriting(inputs: Sequence[str | Path], outputs: dict[str, Path | None]) -> None:
+    read = {Path(name).resolve() for name in inputs}
+    for flag, output in outputs.items():
+        if output and output.resolve() in read:
+            raise InputError(f"{flag} would overwrite {output}, which is an input; name another file")
+
+
 def print_json(document: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     sys.stdout.flush()

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rlverdict.attempts.results import Finding
 from rlverdict.attempts.text import printable
+from rlverdict.attempts.workload import ending_findings
 from rlverdict.cli import destination, options
 from rlverdict.cli.status_line import StatusLine
 from rlverdict.errors import InputError, RLVerdictError, UnavailableError
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
 
 _PATIENCE_S = 10.0
 _WARNINGS_SHOWN = 5
+_LEFT_RUNNING = (
+    "A process that the trainer started still holds its output, and what it prints from now on is not read. "
+    "Have the trainer wait for it, or send its output elsewhere."
+)
 
 
 def run(
@@ -43,11 +49,12 @@ def run(
     from rlverdict.client import journal
     from rlverdict.client.courier import Courier
     from rlverdict.client.run import new_header
+    from rlverdict.client.spool import Spool
 
     options.unmet_requirements([], require, margin)
     if shutil.which(command[0]) is None:
         raise InputError(f"cannot run {command[0]}: no such program, or it is not executable")
-    header = new_header(name or _name_of(command), resume, "main", None, None)
+    header = new_header(name or _name_of(command), resume, None, None)
     workload_id = header.workload.id or ""
     with destination.open_destination(with_spool=bool(resume)) as store:
         # A wrong key or id is better found now than after hours of training.
@@ -61,12 +68,20 @@ def run(
             writer.append(journal.Finished(ending.workload_status))
         try:
             if delivered := courier.finish(_PATIENCE_S):
+                # Workers that did not inherit our journal have their own.
+                with closing(
+                    Spool(store, header.url, lambda _, other: other.workload.id == workload_id)
+                ) as spool:
+                    spool.deliver()
                 verdict, summary = store.verdict(workload_id), store.summary(workload_id)
             else:
                 verdict, summary = _from_journal(writer.folder, header)
         except (RLVerdictError, OSError) as error:
             print(f"error: no verdict for {workload_id} now: {printable(str(error))}", file=sys.stderr)
             raise typer.Exit(ending.status or (2 if require else 0)) from None
+    if ending.left_running:
+        verdict.provisional = True
+        verdict.findings.append(Finding("left_running", _LEFT_RUNNING))
     reasons = options.unmet_requirements([verdict], require, margin)
     destination.present(verdict, summary, as_json)
     if delivered:
@@ -102,7 +117,7 @@ def _train(
 
     def tick() -> None:
         if status.is_due:
-            finished.update(event.phase for event in reader.events() if event.kind == "task_completed")
+            finished.update(event.phase for _, event in reader.events() if event.kind == "task_completed")
             counts = ", ".join(f"{number:,} {phase}" for phase, number in finished.items())
             status.show(f"rlverdict: attempts so far: {counts}" if counts else "")
 
@@ -120,30 +135,26 @@ def _train(
 
 def _from_journal(folder: Path, header: "Header") -> "tuple[Verdict, Summary]":
     """The verdict while the server is away."""
-    import msgspec
-
     from rlverdict.assembly import one_log
+    from rlverdict.attempts.fold import Fold
     from rlverdict.attempts.results import Results
-    from rlverdict.attempts.summary import summarize_tallies, tally_phases
     from rlverdict.client import journal
-    from rlverdict.readers.event_log import read_event_log
     from rlverdict.verdict.judge import judge
 
     if header.resumes:
         raise UnavailableError(
             "its earlier attempts are on the server; run `rlverdict sync`, then `rlverdict show`"
         )
+    fold = Fold()
     with closing(journal.Reader(folder)) as reader:
-        try:
-            results = read_event_log(
-                (msgspec.json.encode(event) + b"\n" for event in reader.events()), "the trainer"
-            )
-        except InputError:
-            results = Results("the trainer", "event log", [])
+        for stage_id, event in reader.events():
+            fold.add(event, stage_id)
+    results = Results(
+        "the trainer", "event log", fold.attempts(), findings=ending_findings(reader.status or "failed")
+    )
     results.dropped_events, results.dropped_training_events = reader.lost, reader.lost_training
     whole = one_log(results)
-    summary = summarize_tallies(header.workload.id or "", tally_phases(whole.phases()), reader.lost)
-    return judge(whole.evidence()), summary
+    return judge(whole.evidence()), whole.counts(header.workload.id or "")
 
 
 def _name_of(command: list[str]) -> str:

@@ -52,17 +52,23 @@ def export(workload_id: WorkloadId) -> None:
         sys.stdout.buffer.writelines(store.export(workload_id))
 
 
-def sync() -> None:
+def sync(
+    redirect: Annotated[
+        bool, typer.Option("--redirect", help="Also send the runs that wait for another address.")
+    ] = False,
+) -> None:
     """Deliver the runs that wait on this machine, to RLVERDICT_URL or else to the local database."""
-    from rlverdict.client.spool import Spool, waiting
+    from rlverdict.client.spool import Spool, readdress, waiting
 
     url = (settings.server_url() or "").rstrip("/") or None
+    if redirect:
+        readdress(url)
     with destination.open_destination() as store:
         spool = Spool(store, url, retry_refused=True)
         delivered = dict.fromkeys(spool.deliver())
-        spool.release()
+        spool.close()
     print("\n".join(f"Delivered {workload_id}." for workload_id in delivered) or "Nothing was delivered.")
     for other in {header.url for _, header in waiting()} - {url}:
-        print(f"Other runs wait for {other or 'the local database'}; change RLVERDICT_URL to match.")
+        print(f"Other runs wait for {other or 'the local database'}; --redirect sends them here instead.")
     if spool.refusals:
         raise RLVerdictError(f"{len(spool.refusals)} of the runs were refused, and stay in the spool")

@@ -71,7 +71,7 @@ class Courier:
                 "rlverdict: %s. Events stay in %s until you run `rlverdict sync`", error, self._folder
             )
         finally:
-            earlier.release()
+            earlier.close()
             if self._shipper:
                 self._shipper.release()
             self._on_end()
@@ -80,7 +80,7 @@ class Courier:
         if self._shipper is None:
             earlier.deliver(self._given_up)
             try:
-                self._shipper = Shipper(self._folder, self._destination)
+                self._shipper = Shipper(self._folder, self._destination, is_live=True)
             except BlockingIOError:
                 # A local server got there first, and removes the journal when it is done.
                 return False

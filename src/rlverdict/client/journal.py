@@ -11,6 +11,7 @@ import os
 import secrets
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from io import FileIO
 from pathlib import Path
@@ -23,6 +24,7 @@ from rlverdict.attempts.workload import NewWorkload, Status
 from rlverdict.client.numbering import Numbering
 
 JOURNAL_VARIABLE = "RLVERDICT_JOURNAL"
+MAIN_STAGE = "main"
 
 _MAX_BACKLOG_BYTES = 64 * 2**20
 _log = logging.getLogger("rlverdict")
@@ -30,8 +32,9 @@ _log = logging.getLogger("rlverdict")
 
 class Header(msgspec.Struct):
     workload: NewWorkload
-    stage_id: str = "main"
     resumes: bool = False
+    # A resumed run's generation, so that the later run wins whichever is delivered first.
+    started_ms: int = msgspec.field(default_factory=lambda: time.time_ns() // 1_000_000)
     # None for the database of this data folder.
     url: str | None = None
     # Tells which later runs may deliver what this one leaves behind. The key itself is not stored.
@@ -44,6 +47,7 @@ class Logged(msgspec.Struct, array_like=True, tag="logged", gc=False):
 
     event: Event
     numbered: bool
+    stage_id: str
 
 
 class Relayed(msgspec.Struct, array_like=True, tag="relayed", gc=False):
@@ -170,18 +174,19 @@ class Reader:
     def __init__(self, folder: Path) -> None:
         self._file = (folder / "events.jsonl").open("rb")
         self._id_prefix = folder.name.rpartition("-")[2]
-        self._numbering = Numbering()
+        self._numberings: defaultdict[str, Numbering] = defaultdict(Numbering)
         self.offset = self.lost = self.lost_training = 0
         self.status: Status | None = None
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[tuple[str, Event]]:
+        """Each with its stage."""
         self._file.seek(self.offset)
         for line in self._file:
             if not line.endswith(b"\n"):
                 return
             self.offset += len(line)
-            if not line.endswith(_TORN) and (event := self._event_of(line)):
-                yield event
+            if not line.endswith(_TORN) and (staged := self._event_of(line)):
+                yield staged
 
     def count_unfinished_line(self) -> None:
         """For when no writer is left to finish it."""
@@ -191,7 +196,7 @@ class Reader:
     def close(self) -> None:
         self._file.close()
 
-    def _event_of(self, line: bytes) -> Event | None:
+    def _event_of(self, line: bytes) -> tuple[str, Event] | None:
         try:
             record = _decode(line)
         except (msgspec.DecodeError, UnicodeError):
@@ -199,12 +204,12 @@ class Reader:
         if isinstance(record, Logged):
             event = record.event
             event.event_id = f"{self._id_prefix}-{self.offset:011x}"
-            self._numbering.number(event, record.numbered)
+            self._numberings[record.stage_id].number(event, record.numbered)
             if event.attempt <= MAX_ATTEMPT:
-                return event
+                return record.stage_id, event
             record = Lost(1, event.phase == "training")
         if isinstance(record, Relayed):
-            return record.event
+            return MAIN_STAGE, record.event
         if isinstance(record, Lost):
             self.lost += record.events
             self.lost_training += record.training_events

@@ -8,16 +8,18 @@ _STEPS_KEPT = 256
 
 
 class Numbering:
-    """Keeps counts per task for recent steps only, so that memory does not follow a long run's length."""
+    """Keeps counts per task for recent training steps only, so that memory does not follow a long run's length."""
 
     def __init__(self) -> None:
         self._recent: dict[_Step, dict[str, tuple[int, int]]] = {}
+        self._judged: dict[_Step, dict[str, tuple[int, int]]] = {}
         # For a step that was let go: a number that none of its attempts exceeded.
         self._highest: dict[_Step, int] = {}
 
     def number(self, event: Event, numbered: bool) -> None:
         step = (event.phase, event.step)
-        tasks = self._recent.get(step)
+        # Only training has steps without end. An evaluation may trickle in over many of them.
+        tasks = self._recent.get(step) if event.phase == "training" else self._judged.setdefault(step, {})
         if tasks is None:
             tasks = self._open(step)
         counts = tasks.get(event.task_id)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
 
-from rlverdict.attempts.lines import MARK, MAX_LINE_BYTES, is_training_loss, marked_json, parse_event
+from rlverdict.attempts.lines import MARK, MAX_LINE_BYTES, is_training_loss, marked_json, parse_marked
 from rlverdict.attempts.workload import Status
 from rlverdict.client import journal
 from rlverdict.errors import FieldError, InputError
@@ -22,7 +22,7 @@ _FOR_THE_GROUP = (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _FOR_THE_TRAINER = (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 _STOPPING = (*_FOR_THE_GROUP, signal.SIGTERM)
 # How long the trainer's own children may keep its output open in silence after it has exited.
-_LINGER_S = 1.0
+_LINGER_S = 10.0
 
 
 class Splitter:
@@ -63,10 +63,14 @@ class Splitter:
         self._mid_line = self._skipping = False
         if document is None:
             return line
-        try:
-            self._writer.append(journal.Relayed(parse_event(document)))
-        except FieldError as error:
-            self._lose(document, str(error))
+        whole = document.rstrip().endswith(b"}")
+        for text, event in parse_marked(document):
+            if isinstance(event, FieldError):
+                self._lose(text, str(event))
+                whole = False
+            else:
+                self._writer.append(journal.Relayed(event))
+        if not whole:
             return line
         before = line.partition(MARK)[0]
         return line if self._show_events else before + b"\n" if before.strip() else b""
@@ -81,6 +85,8 @@ class Exit:
     # As a shell gives it: 128 plus the number of the signal that killed the trainer.
     status: int
     was_told_to_stop: bool
+    # A process that the trainer started still holds its output, and may have more to report.
+    left_running: bool
 
     @property
     def workload_status(self) -> Status:
@@ -121,17 +127,20 @@ def run_trainer(
         with trainer:
             for number in received.copy():
                 forward(number)
-            _relay(trainer, stdout, stderr, tick)
+            left_running = _relay(trainer, stdout, stderr, tick)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     code = trainer.returncode
-    return Exit(code if code >= 0 else 128 - code, any(number in _STOPPING for number in received))
+    return Exit(
+        code if code >= 0 else 128 - code, any(number in _STOPPING for number in received), left_running
+    )
 
 
 def _relay(
     trainer: subprocess.Popen[bytes], stdout: Splitter, stderr: Splitter, tick: Callable[[], None]
-) -> None:
+) -> bool:
+    """Returns whether the output was still open when we stopped reading."""
     assert trainer.stdout and trainer.stderr
     with selectors.DefaultSelector() as selector:
         selector.register(trainer.stdout, selectors.EVENT_READ, stdout)
@@ -147,5 +156,7 @@ def _relay(
             tick()
             if ready or trainer.poll() is None:
                 last_sign_of_life = time.monotonic()
+        still_open = bool(selector.get_map())
     stdout.end()
     stderr.end()
+    return still_open

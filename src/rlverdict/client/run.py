@@ -46,13 +46,18 @@ class Run:
         url: str | None = None,
         api_key: str | None = None,
     ) -> None:
-        self._warned = False
+        if not is_id(stage_id):
+            raise InputError("stage_id must be 1 to 128 bytes, with no control characters or outer spaces")
+        self._stage_id, self._warned = stage_id, False
         self._owner_pid: int | None = None
         self._courier: Courier | None = None
-        if (wrapper := os.environ.get(journal.JOURNAL_VARIABLE)) and not (workload_id or url):
-            self.__setstate__(wrapper)
+        wrapper = os.environ.get(journal.JOURNAL_VARIABLE, "")
+        joins = workload_id == os.environ.get("RLVERDICT_WORKLOAD_ID") if workload_id else not url
+        # A worker on another machine may inherit the variables, but cannot reach the file.
+        if wrapper and joins and (Path(wrapper).exists() or not workload_id):
+            self.__setstate__((wrapper, stage_id))
             return
-        header = new_header(name, workload_id, stage_id, url, api_key)
+        header = new_header(name, workload_id, url, api_key)
         client = None
         if header.url:
             from rlverdict.client.http import Client
@@ -150,10 +155,11 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
         self.close(_status_after(error))
 
-    def __getstate__(self) -> str:
-        return str(self._writer.folder)
+    def __getstate__(self) -> tuple[str, str]:
+        return str(self._writer.folder), self._stage_id
 
-    def __setstate__(self, folder: str) -> None:
+    def __setstate__(self, state: tuple[str, str]) -> None:
+        folder, self._stage_id = state
         self._warned, self._owner_pid, self._courier = False, None, None
         try:
             self.id = journal.read_header(Path(folder)).workload.id or ""
@@ -168,7 +174,7 @@ class Run:
 
     def _append(self, event: Event, numbered: bool) -> None:
         try:
-            self._writer.append(journal.Logged(event, numbered))
+            self._writer.append(journal.Logged(event, numbered, self._stage_id))
         except ValueError:
             raise InputError(
                 f"the run {self.id} is closed; resume it with Run(workload_id={self.id!r})"
@@ -196,14 +202,12 @@ class Run:
 
 
 def new_header(
-    name: str | None, workload_id: str | None, stage_id: str, url: str | None, api_key: str | None
+    name: str | None, workload_id: str | None, url: str | None, api_key: str | None
 ) -> journal.Header:
-    if not is_id(stage_id):
-        raise InputError("stage_id must be 1 to 128 bytes, with no control characters or outer spaces")
     spec = convert({"name": name, "id": workload_id or new_workload_id()}, NewWorkload)
     address = (url or settings.server_url() or "").rstrip("/") or None
     digest = key_digest(api_key or settings.api_key()) if address else ""
-    return journal.Header(spec, stage_id, resumes=bool(workload_id), url=address, key_digest=digest)
+    return journal.Header(spec, resumes=bool(workload_id), url=address, key_digest=digest)
 
 
 def _event(

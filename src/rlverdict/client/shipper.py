@@ -3,6 +3,7 @@
 import fcntl
 import shutil
 import threading
+import time
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from rlverdict.errors import ConflictError, NotFoundError, RLVerdictError, Unava
 
 # At 16 KiB an event, this stays within a request's 32 MiB.
 BATCH_EVENTS = 1000
+_FRESH_S = 30
 
 
 class Destination(Protocol):
@@ -33,6 +35,8 @@ class Progress(msgspec.Struct):
     # Losses that earlier generations have reported: a destination adds up the generations' counts.
     lost_earlier: int = 0
     lost_training_earlier: int = 0
+    # A later run has taken the workload over, and is the one to end it.
+    superseded: bool = False
     # Why the destination refused. Such a journal waits for `rlverdict sync`.
     refusal: str | None = None
 
@@ -40,8 +44,9 @@ class Progress(msgspec.Struct):
 class Shipper:
     """Only one shipper holds a journal at a time. Sending anything twice is harmless."""
 
-    def __init__(self, folder: Path, destination: Destination) -> None:
-        """Raises BlockingIOError if another shipper holds the journal."""
+    def __init__(self, folder: Path, destination: Destination, is_live: bool = False) -> None:
+        """`is_live` is for the run's own shipper. Raises BlockingIOError if another holds the journal."""
+        self._is_live = is_live
         self.folder, self._destination = folder, destination
         self._claim = (folder / "header.json").open("rb")
         try:
@@ -56,7 +61,7 @@ class Shipper:
             self.progress = msgspec.json.decode((folder / "progress.json").read_bytes(), type=Progress)
         except (FileNotFoundError, msgspec.DecodeError):
             self.progress = Progress()
-        self._pending: list[tuple[int, Event]] = []
+        self._pending: list[tuple[int, str, Event]] = []
         self._reported_lost = 0
         self._finished = False
 
@@ -83,15 +88,12 @@ class Shipper:
         # Asked first: whatever was written before the last writer left is then read below.
         abandoned = not journal.has_writers(self.folder)
         if self.progress.generation is None:
-            self._destination.open_workload(self.header.workload)
-            resumed = self._destination.resume(self._workload_id) if self.header.resumes else None
-            self.progress.generation = resumed.generation if resumed else 1
-            self._save()
+            self._open()
         while self._read_more(abandoned):
             self._send()
             if stop.is_set():
                 return False
-        if not self._finished and (self._reader.status or abandoned):
+        if not self._finished and not self.progress.superseded and (self._reader.status or abandoned):
             self._destination.finish(self._workload_id, self._reader.status or "failed")
             self._finished = True
         if abandoned:
@@ -99,11 +101,21 @@ class Shipper:
             self.release()
         return abandoned
 
+    def _open(self) -> None:
+        generation = self.header.started_ms if self.header.resumes else 1
+        latest = self._destination.open_workload(self.header.workload).generation
+        # A run that has only just started is the latest, even if another machine's clock is ahead.
+        is_fresh = self._is_live and time.time() - self.header.started_ms / 1000 < _FRESH_S
+        if self.header.resumes and (is_fresh or generation >= latest):
+            generation = max(generation, self._destination.resume(self._workload_id).generation)
+        self.progress.generation, self.progress.superseded = generation, generation < latest
+        self._save()
+
     def _read_more(self, abandoned: bool) -> bool:
         if not self._pending:
-            for event in self._reader.events():
+            for stage_id, event in self._reader.events():
                 if self._reader.offset > self.progress.offset:
-                    self._pending.append((self._reader.offset, event))
+                    self._pending.append((self._reader.offset, stage_id, event))
                     if len(self._pending) == BATCH_EVENTS:
                         break
             else:
@@ -118,7 +130,8 @@ class Shipper:
             if conflict.index is None:
                 raise
             # A trainer reported an id again with another result, as after a retry of its own.
-            self._send_first(conflict.index)
+            main = [at for at, (_, stage_id, _) in enumerate(self._pending) if stage_id == journal.MAIN_STAGE]
+            self._send_first(main[conflict.index])
             self.progress.generation = (self.progress.generation or 1) + 1
             self.progress.lost_earlier = max(self.progress.lost_earlier, self._reader.lost)
             self.progress.lost_training_earlier = max(
@@ -129,9 +142,16 @@ class Shipper:
     def _send_first(self, count: int) -> None:
         lost = max(self._reader.lost - self.progress.lost_earlier, 0)
         lost_training = min(max(self._reader.lost_training - self.progress.lost_training_earlier, 0), lost)
-        events = [event for _, event in self._pending[:count]]
-        batch = Batch(events, self.header.stage_id, self.progress.generation or 1, lost, lost_training)
-        self._destination.send_batch(self._workload_id, batch)
+        stages: dict[str, list[Event]] = {journal.MAIN_STAGE: []}
+        for _, stage_id, event in self._pending[:count]:
+            stages.setdefault(stage_id, []).append(event)
+        # The main stage goes first: only its events can conflict, and it carries the losses.
+        for stage_id, events in stages.items():
+            losses = (lost, lost_training) if stage_id == journal.MAIN_STAGE else (0, 0)
+            if events or any(losses):
+                self._destination.send_batch(
+                    self._workload_id, Batch(events, stage_id, self.progress.generation or 1, *losses)
+                )
         self._reported_lost = self._reader.lost
         if count:
             self.progress.offset = self._pending[count - 1][0]

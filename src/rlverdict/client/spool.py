@@ -30,6 +30,16 @@ def waiting() -> list[tuple[Path, journal.Header]]:
     return found
 
 
+def readdress(url: str | None) -> None:
+    """Address every ended run to `url`, to be sent from its start."""
+    for folder, header in waiting():
+        if header.url != url and not journal.has_writers(folder):
+            (folder / "progress.json").unlink(missing_ok=True)
+            draft = folder / "header.new"
+            draft.write_bytes(msgspec.json.encode(msgspec.structs.replace(header, url=url)))
+            draft.replace(folder / "header.json")
+
+
 class Spool:
     """Delivers the journals addressed to `url`, and keeps following those that are still being written."""
 
@@ -69,7 +79,7 @@ class Spool:
                 self._following.pop(folder).release()
         return reached
 
-    def release(self) -> None:
+    def close(self) -> None:
         while self._following:
             self._following.popitem()[1].release()
 

@@ -97,6 +97,8 @@ def _error_of(response: httpx.Response) -> errors.RLVerdictError:
         wait = response.headers.get("retry-after", "")
         kind = errors.RateLimitError if status == 429 else errors.UnavailableError
         return kind(message, float(wait) if wait.isdecimal() else 1.0)
+    if status == 404 and message == "Not Found":
+        message = f"{response.url.copy_with(query=None)} is no route of rlverdict; check the server's URL"
     if status == 401:
         message += "; set RLVERDICT_API_KEY"
     return _ERRORS.get(status, errors.RLVerdictError)(message)

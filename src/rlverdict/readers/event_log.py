@@ -9,9 +9,9 @@ import msgspec
 
 from rlverdict.attempts.event import Event
 from rlverdict.attempts.fold import Fold
-from rlverdict.attempts.lines import MARK, is_training_loss, marked_json, parse_event
+from rlverdict.attempts.lines import MARK, is_training_loss, marked_json, parse_event, parse_marked
 from rlverdict.attempts.results import Finding, Results
-from rlverdict.attempts.workload import EventRow, ExportHeader
+from rlverdict.attempts.workload import EventRow, ExportHeader, ending_findings
 from rlverdict.decoding import decode
 from rlverdict.errors import FieldError, InputError
 
@@ -47,7 +47,15 @@ class EventLog:
             marked = None if self.header or _BARE_EVENT.match(line) else marked_json(line)
             try:
                 if marked is not None:
-                    yield from self._unless_resent(parse_event(marked))
+                    for text, event in parse_marked(marked):
+                        if isinstance(event, Event):
+                            yield from self._unless_resent(event)
+                        elif not self._ends_here(raw, event):
+                            self.first_problem = (
+                                self.first_problem or f"{self.source}, line {number}: {event}"
+                            )
+                            self.dropped_events += 1
+                            self.dropped_training_events += is_training_loss(text)
                 elif line.startswith(_EXPORT) and not self.header:
                     self.header = decode(line, ExportHeader)
                 elif self.header and line:
@@ -57,19 +65,17 @@ class EventLog:
                 elif line.startswith(b"{") and (b'"event_id"' in line or (self._seen and b"}" not in line)):
                     yield from self._unless_resent(parse_event(line))
             except FieldError as error:
-                problem = f"{self.source}, line {number}: {error}"
-                if not raw.endswith(b"\n") and error.code == "INVALID_REQUEST":
-                    self.cut_off = True
-                elif marked is None:
-                    raise InputError(problem) from None
-                else:
-                    self.first_problem = self.first_problem or problem
-                    self.dropped_events += 1
-                    self.dropped_training_events += is_training_loss(marked)
+                if not self._ends_here(raw, error):
+                    raise InputError(f"{self.source}, line {number}: {error}") from None
         if self.header and rows != self.header.events:
             raise InputError(
                 f"{self.source} holds {rows:,} of the export's {self.header.events:,} events; export again"
             )
+
+    def _ends_here(self, raw: bytes, error: FieldError) -> bool:
+        """Notes a last line that is still being written."""
+        self.cut_off = not raw.endswith(b"\n") and error.code == "INVALID_REQUEST"
+        return self.cut_off
 
     def _unless_resent(self, event: Event) -> Iterator[tuple[str, int, Event]]:
         """As the reporter would: an id that comes back with other content opens a new generation."""
@@ -109,6 +115,7 @@ def read_event_log(lines: Iterable[bytes], source: str, keep_text: bool = False)
 def _restore(results: Results, header: ExportHeader) -> None:
     results.dropped_events = sum(loss.dropped_events for loss in header.losses)
     results.dropped_training_events = sum(loss.dropped_training_events for loss in header.losses)
+    results.findings += ending_findings(header.status)
     if origin := header.workload.origin:
         results.findings += origin.findings
         results.unpaired, results.unfinished = origin.unpaired, origin.unfinished

@@ -206,6 +206,7 @@ class _Table:
         findings = self._drop_total_row()
         self._check_task_column()
         attempts = self._numbered()
+        findings += self._replaced_rows(attempts)
         has_outcomes = bool(self._columns.keys("outcome")) and self._settle_blank_outcomes(attempts)
         role = "outcome" if has_outcomes or not self._columns.keys("reward") else "reward"
         results = self._content.results("table", attempts, self._columns.keys(role)[0])
@@ -253,6 +254,17 @@ class _Table:
         for attempt in number_repeats(unnumbered):
             attempt.number += highest
         return latest_reports(attempts) + unnumbered
+
+    def _replaced_rows(self, kept: list[Attempt]) -> list[Finding]:
+        """They may be retries, or other tasks that a column such as the dataset or the seed would tell apart."""
+        if len(kept) == len(self._attempts):
+            return []
+        replaced = sum(a.finished for a in self._attempts) - sum(a.finished for a in kept)
+        message = (
+            f"{self._content.name}: {replaced:,} rows are left out, because a later row has the same task and attempt. "
+            "If those are not retries, give each task an id of its own, or each attempt its own number."
+        )
+        return [Finding("replaced_rows", message)] if replaced else []
 
     def _settle_blank_outcomes(self, attempts: list[Attempt]) -> bool:
         """Where other rows pass or fail, a reward beside a blank outcome is a placeholder, not a result."""

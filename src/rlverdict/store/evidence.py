@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, exists, or_, select
 from rlverdict.attempts.attempt import Attempt
 from rlverdict.attempts.event import Event, Phase
 from rlverdict.attempts.fold import Fold
-from rlverdict.attempts.workload import Origin
+from rlverdict.attempts.workload import TERMINAL, Origin, ending_findings
 from rlverdict.store.events import events_at
 from rlverdict.store.ingest import PHASE_CODES, load_curves
 from rlverdict.store.tables import NO_STEP, attempts, events, streams
@@ -37,8 +37,10 @@ def load(connection: Connection, workload: StoredWorkload) -> Evidence:
         lost_other_events=counts.dropped_events > counts.dropped_training_events
         or bool(counts.full_phases - {"training"}),
         unpaired=origin.unpaired,
-        unfinished=origin.unfinished,
-        findings=origin.findings,
+        # An import that has not ended is only partly here.
+        unfinished=origin.unfinished
+        or (workload.spec.origin is not None and workload.status not in TERMINAL),
+        findings=[*ending_findings(workload.status), *origin.findings],
         inputs=origin.inputs,
     )
 

@@ -11,7 +11,15 @@ from sqlalchemy import Connection, Row, bindparam, delete, exc, insert, select, 
 from rlverdict.attempts.event import PHASES, Phase
 from rlverdict.attempts.summary import Summary, Tally, summarize_tallies
 from rlverdict.attempts.text import is_id
-from rlverdict.attempts.workload import TERMINAL, NewWorkload, Payload, Status, Workload, new_workload_id
+from rlverdict.attempts.workload import (
+    MAX_GENERATION,
+    TERMINAL,
+    NewWorkload,
+    Payload,
+    Status,
+    Workload,
+    new_workload_id,
+)
 from rlverdict.errors import ConflictError, NotFoundError
 from rlverdict.store.database import Database
 from rlverdict.store.tables import attempts, curves, events, now, snapshots, streams, workloads
@@ -125,7 +133,7 @@ def find(connection: Connection, owner_id: str, workload_id: str, lock: bool = F
     which = {"id": workload_id, "owner": owner_id}
     row = connection.execute(_FIND_AND_LOCK if lock else _FIND, which).first() if is_id(workload_id) else None
     if row is None:
-        raise NotFoundError(f"there is no workload {workload_id[:64]}")
+        raise NotFoundError(f"there is no workload with the id {workload_id[:64]}")
     return StoredWorkload.from_row(row)
 
 
@@ -174,7 +182,7 @@ def resume(database: Database, owner_id: str, workload_id: str) -> StoredWorkloa
     """Reopen a workload in a generation that nobody has used."""
     with database.writing() as connection:
         workload = find(connection, owner_id, workload_id, lock=True)
-        workload.status, workload.generation = "running", min(workload.generation + 1, 2**31 - 2)
+        workload.status, workload.generation = "running", min(workload.generation + 1, MAX_GENERATION)
         save(connection, workload)
         return workload
 

@@ -8,7 +8,7 @@ import numpy as np
 from rlverdict.attempts.results import Finding
 from rlverdict.verdict.evidence import Evidence, Rules
 from rlverdict.verdict.pairing import Pairing
-from rlverdict.verdict.side import LARGEST_REWARD, Side
+from rlverdict.verdict.side import LARGEST_REWARD, REWARD_ONLY, Side
 from rlverdict.verdict.wording import count, some_of
 
 
@@ -20,7 +20,7 @@ class Difference:
 
 
 def differences(evidence: Evidence, pairing: Pairing, rules: Rules) -> list[Difference]:
-    found = [_lost_events(evidence), _missing_phase(pairing), _overflow(pairing)]
+    found = [_lost_events(evidence), _missing_outcomes(pairing), _missing_phase(pairing), _overflow(pairing)]
     if not evidence.unpaired and all(scores.side.tasks for scores in pairing.sides):
         found += [_different_tasks(pairing, rules), _different_prompts(pairing)]
     return [difference for difference in found if difference]
@@ -36,6 +36,21 @@ def _lost_events(evidence: Evidence) -> Difference | None:
         )
         return Difference(Finding("incomplete_events", message), None)
     return None
+
+
+def _missing_outcomes(pairing: Pairing) -> Difference | None:
+    unmarked = [int((scores.side.states == REWARD_ONLY).sum()) for scores in pairing.sides]
+    if pairing.scale.rewards_are_outcomes or not any(unmarked):
+        return None
+    message = (
+        f"{count(sum(unmarked), 'attempt')} gave a reward but no pass or fail, and count as errored. "
+        "To judge by reward, give --pass-threshold, or --metric with the reward's column."
+    )
+    one_sided = any(
+        some and not scores.scored.any() for some, scores in zip(unmarked, pairing.sides, strict=True)
+    )
+    obstacle = "one phase has passes and fails, and the other only rewards" if one_sided else None
+    return Difference(Finding("missing_outcomes", message), obstacle)
 
 
 def _missing_phase(pairing: Pairing) -> Difference | None:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rlverdict.attempts.attempt import Attempt
 from rlverdict.attempts.curve import TrainingCurves
 from rlverdict.attempts.results import Finding, Input
 from rlverdict.errors import InputError
-from rlverdict.verdict.side import Side
+from rlverdict.verdict.side import IN_PROGRESS, Side
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ class Evidence:
     unfinished: bool = False
     findings: list[Finding] = field(default_factory=list)
     inputs: list[Input] = field(default_factory=list)
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.baseline, *self.runs, *self.earlier_checkpoints.values()]
+
+    @cached_property
+    def is_provisional(self) -> bool:
+        return self.unfinished or any((side.states == IN_PROGRESS).any() for side in self.sides)
 
 
 def last_step(steps: Sequence[int | None]) -> int | None:

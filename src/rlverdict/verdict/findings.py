@@ -32,6 +32,7 @@ def comparison_findings(verdict: Verdict, pairing: Pairing) -> Iterator[Finding]
     yield from _different_attempts(pairing)
     yield from _reward_diverges(verdict, pairing)
     yield from _pass_at_k_fell(verdict)
+    yield from _other_scale(pairing)
 
 
 def _errors(verdict: Verdict) -> Iterator[Finding]:
@@ -88,6 +89,24 @@ def reward_diverges(
         f"{wording.score(rates[0], 'pass_rate')} to {wording.score(rates[1], 'pass_rate')}. "
         "That is a sign of reward hacking, not proof: read some high-reward failures.",
     )
+
+
+def _other_scale(pairing: Pairing) -> Iterator[Finding]:
+    if pairing.scale.metric != "reward":
+        return
+    rewards = [scores.side.rewards for scores in pairing.sides]
+    smaller, *_, larger = sorted(rewards, key=lambda side: float(np.nanmax(side)))
+    if (
+        np.nanmin(smaller) >= 0
+        and np.nanmin(larger) >= 0
+        and 0 < np.nanmax(smaller) <= 1
+        and np.nanmax(larger) > 10
+    ):
+        yield Finding(
+            "reward_scale",
+            f"One phase's rewards lie between 0 and 1, and the other's reach {np.nanmax(larger):g}. "
+            "Check that both are on one scale.",
+        )
 
 
 def _pass_at_k_fell(verdict: Verdict) -> Iterator[Finding]:

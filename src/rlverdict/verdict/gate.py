@@ -12,6 +12,10 @@ Requirement = Literal["improved", "no-regression"]
 
 # The fewest identical differences that a sign test can tell from chance.
 _SIGN_TEST_TASKS = 6
+_BLOCKING = {
+    "run_cut_short": "the run was cut short",
+    "not_cleared": "its audit did not clear the policy",
+}
 
 
 def unmet(verdict: Verdict, requirement: Requirement, margin: float | None = None) -> str | None:
@@ -21,6 +25,9 @@ def unmet(verdict: Verdict, requirement: Requirement, margin: float | None = Non
         return "the phases are not comparable"
     if verdict.provisional:
         return "the verdict is provisional"
+    for finding in verdict.findings:
+        if finding.code in _BLOCKING:
+            return _BLOCKING[finding.code]
     if requirement == "improved":
         return None if verdict.outcome == "improved" else f"the outcome is {verdict.outcome}"
     for counting, judgement in (("", verdict), (" with errors counted as failed", verdict.errors_as_failed)):

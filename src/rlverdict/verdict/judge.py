@@ -16,6 +16,9 @@ from rlverdict.verdict.pass_at_k import pass_at_k
 from rlverdict.verdict.side import Scale, Scores, Side
 from rlverdict.verdict.training import training_findings
 
+# Each costs a pass over the baseline. All of them still count in the correction.
+CHECKPOINTS_LISTED = 200
+
 
 def judge(evidence: Evidence, rules: Rules | None = None, comparisons: int = 1) -> Verdict:
     """`comparisons` is the number of checkpoints among which this one could be picked as the best."""
@@ -28,17 +31,15 @@ def judge(evidence: Evidence, rules: Rules | None = None, comparisons: int = 1) 
         message = f"The interval and p-value are corrected for picking among {comparisons} checkpoints."
         verdict.findings.append(Finding("several_checkpoints", message))
     checkpoints = max(comparisons, len(evidence.earlier_checkpoints) + 1)
-    for step in sorted(evidence.earlier_checkpoints, key=lambda step: step or 0):
+    for step in sorted(evidence.earlier_checkpoints, key=lambda step: step or 0)[-CHECKPOINTS_LISTED:]:
         earlier = _compare(evidence, baseline, [evidence.earlier_checkpoints[step]], rules, checkpoints)
         figures = {name: getattr(earlier, name) for name in Judgement.__struct_fields__}
         verdict.checkpoints.append(Checkpoint(step=step, confidence=earlier.confidence, **figures))
-        verdict.provisional |= earlier.provisional
     return verdict
 
 
 def scale_of(evidence: Evidence, rules: Rules) -> Scale:
-    sides = [evidence.baseline, *evidence.runs, *evidence.earlier_checkpoints.values()]
-    return Scale.choose(sides, rules.pass_threshold)
+    return Scale.choose(evidence.sides, rules.pass_threshold)
 
 
 def _compare(
@@ -51,7 +52,7 @@ def _compare(
         outcome="not_comparable",
         metric=scale.metric,
         confidence=1 - ALPHA / comparisons,
-        provisional=evidence.unfinished or any(scores.in_progress.any() for scores in pairing.sides),
+        provisional=evidence.is_provisional,
         baseline=baseline.figures(),
         evaluation=(pairing.runs[0] if len(runs) == 1 else Scores(_pooled(runs), scale)).figures(),
         runs=len(runs),

@@ -1,6 +1,6 @@
 """The verdict as programs receive it. Rates are fractions, and a figure that cannot be had is None."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 import msgspec
 
@@ -72,7 +72,6 @@ class Verdict(Judgement, kw_only=True):
 
 
 TaskFilter = Literal["all", "gained", "lost", "errored"]
-TASK_FILTERS: tuple[TaskFilter, ...] = get_args(TaskFilter)
 
 
 class TaskScore(msgspec.Struct):

@@ -79,6 +79,8 @@ class Scale:
     floor: float = 0.0
     # Rewards closer than this differ by rounding alone.
     resolution: float = 1e-12
+    # Whether a reward with no outcome stands for one, as it does where all such rewards are 0 or 1.
+    rewards_are_outcomes: bool = True
 
     @classmethod
     def choose(cls, sides: Sequence[Side], pass_threshold: float | None) -> "Scale":
@@ -86,6 +88,9 @@ class Scale:
         unmarked = np.concatenate([side.rewards[side.states == REWARD_ONLY] for side in sides])
         if pass_threshold is not None or np.isin(unmarked, (0, 1)).all():
             return cls("pass_rate", pass_threshold)
+        if any((side.states <= PASSED).any() for side in sides):
+            # Else a grader that gave up on some attempts would turn the verdict over to the reward.
+            return cls("pass_rate", rewards_are_outcomes=False)
         rewards = np.concatenate([side.rewards for side in sides])
         return cls("reward", None, float(np.nanmin(rewards)), 1e-12 * float(np.nanmax(np.abs(rewards))))
 
@@ -97,7 +102,8 @@ class Scale:
         """One value an attempt; NaN where it has none."""
         if self.metric == "reward":
             return np.clip(side.rewards, -LARGEST_REWARD, LARGEST_REWARD)
-        marked = np.where(side.states <= PASSED, side.states, side.rewards).astype(np.float64)
+        unmarked = side.rewards if self.rewards_are_outcomes else np.nan
+        marked = np.where(side.states <= PASSED, side.states, unmarked).astype(np.float64)
         if self.pass_threshold is None:
             return marked
         return np.where(np.isnan(side.rewards), marked, side.rewards >= self.pass_threshold)
