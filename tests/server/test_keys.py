@@ -131,6 +131,7 @@ def test_registration_needs_a_living_token(server, admin):
     with server.http() as nobody:
         for token, status in ((expired["token"], 410), (revoked["token"], 410), ("guess", 401)):
             assert nobody.post("/api/keys/register", json={"name": "n", "token": token}).status_code == status
+        assert refusal(nobody.post("/api/keys/register", json={"name": " n", "token": "t"}))[1] == "/name"
         assert refusal(nobody.post("/api/keys/register", json={"name": "n"})) == (
             "MISSING_REQUIRED",
             "/token",

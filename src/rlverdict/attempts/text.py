@@ -4,6 +4,8 @@ import hashlib
 import re
 import zlib
 
+from rlverdict.errors import InputError
+
 MAX_ID_BYTES = 128
 MAX_MESSAGE_BYTES = 1024
 MAX_TRACE_BYTES = 4096
@@ -20,14 +22,14 @@ def is_id(value: str, max_bytes: int = MAX_ID_BYTES) -> bool:
 
 def check_id(field: str, value: str, max_bytes: int = MAX_ID_BYTES) -> None:
     if not is_id(value, max_bytes):
-        raise ValueError(
+        raise InputError(
             f"`{field}` must be 1 to {max_bytes} bytes, with no control characters and no space at either end"
         )
 
 
 def check_text(field: str, value: str | None, max_bytes: int) -> None:
     if value is not None and (_CONTROL_BUT_LAYOUT.search(value) or len(value.encode()) > max_bytes):
-        raise ValueError(
+        raise InputError(
             f"`{field}` must be at most {max_bytes} bytes, with no control characters but tab and newline"
         )
 

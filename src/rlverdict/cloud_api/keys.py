@@ -42,6 +42,9 @@ class Registration(Camel):
     name: Label
     token: Label | None = None
 
+    def __post_init__(self) -> None:
+        check_id("name", self.name)
+
 
 class Key(Camel, kw_only=True):
     id: str
