@@ -58,8 +58,9 @@ def serve(
     # Uvicorn raises the signal again once it has stopped, which by default would kill us before the clean-up.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-    # Batches make many short-lived objects. Without this, each full collection walks every imported module.
+    # Batches and verdicts make many short-lived objects, and the collector would walk them again and again.
     gc.freeze()
+    gc.set_threshold(50_000)
     with housekeeping(services), services.worker:
         on_ready()
         server.run([listener])

@@ -1,6 +1,7 @@
 """Reading what a verdict needs from a workload's attempts."""
 
-from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -72,16 +73,17 @@ def _of_phase(workload: StoredWorkload, phase: Phase, *columns: Any) -> Select[*
 def _sides(
     connection: Connection, workload: StoredWorkload, phase: Phase, by_step: bool = True
 ) -> dict[int | None, Side]:
-    columns = [attempts.c[name] for name in ("task_id", "state", "reward", "prompt_hash", "step")]
-    query = _of_phase(workload, phase, *columns).order_by(attempts.c.task_id)
+    columns = [attempts.c[name] for name in ("task_id", "state", "reward", "prompt_hash")]
+    query = _of_phase(workload, phase, *columns, *([attempts.c.step] if by_step else []))
     # The driver's own tuples: wrapping each row would take as long as the statistics.
-    with connection.execute(query) as result:
-        rows: Sequence[Any] = result.cursor.fetchall()
-    grouped: dict[int, list[Any]] = {}
-    for row in rows:
-        grouped.setdefault(row[4] if by_step else NO_STEP, []).append(row)
+    with connection.execute(query.order_by(attempts.c.task_id)) as result:
+        rows: list[Any] = list(result.cursor.fetchall())
+    grouped = {NO_STEP: rows}
+    if by_step:
+        rows.sort(key=itemgetter(4))
+        grouped = {step: list(some) for step, some in groupby(rows, itemgetter(4))}
     return {
-        None if step == NO_STEP else step: Side(*([row[place] for row in some] for place in range(4)))
+        None if step == NO_STEP else step: Side(*(list(map(itemgetter(place), some)) for place in range(4)))
         for step, some in grouped.items()
     }
 
