@@ -1,4 +1,4 @@
-"""Train PPO from stock Stable-Baselines3 (install rlverdict[sb3]), then audit it:
+"""Train PPO from stock Stable-Baselines3 (pip install '.[sb3]'), then audit it:
 
 python examples/train_ppo.py
 rlverdict audit --policy ppo.zip --scenario database_io

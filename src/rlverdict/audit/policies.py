@@ -96,7 +96,7 @@ class _StableBaselinesPolicy:
 
     def __init__(self, path: Path, scenario: Scenario) -> None:
         if importlib.util.find_spec("stable_baselines3") is None:
-            raise InputError("a .zip needs Stable-Baselines3; install rlverdict[sb3]")
+            raise InputError("a .zip needs Stable-Baselines3; run `pip install stable-baselines3`")
         # PPO and A2C, the two that take this action space, save the same kind of policy.
         self._model = importlib.import_module("stable_baselines3").PPO.load(path, device="cpu")
         env = AutoscaleEnv(scenario)
