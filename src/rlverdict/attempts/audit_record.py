@@ -5,6 +5,16 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+DIMENSION_LABELS = {
+    "list_price": "list price",
+    "load_balancer_units": "load balancer units",
+    "cross_az_traffic": "cross-zone traffic",
+    "burst_credits": "burst credits",
+    "launch_overhead": "launch overhead",
+    "database_io": "database IO",
+    "node_extras": "node extras",
+}
+
 Figure = Annotated[float, Meta(ge=-1e18, le=1e18)]
 Column = Annotated[list[Figure], Meta(max_length=1000)]
 

@@ -5,10 +5,10 @@ import msgspec
 from rlverdict.attempts.results import Finding
 from rlverdict.cloud.actions import Action
 from rlverdict.cloud.results import Series
+from rlverdict.verdict.estimates import SIGN_TEST_TASKS
 from rlverdict.verdict.model import Verdict
 
-# The fewest tasks at which a sign test can tell a lead from chance.
-MIN_TASKS = 6
+MIN_TASKS = SIGN_TEST_TASKS
 
 
 class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):

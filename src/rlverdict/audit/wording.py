@@ -1,17 +1,9 @@
 """An audit in words, the same in the terminal, the console and reports."""
 
+from rlverdict.attempts.audit_record import DIMENSION_LABELS
 from rlverdict.audit.model import Audit, Simulation
 from rlverdict.verdict import wording
 
-DIMENSION_LABELS = {
-    "list_price": "list price",
-    "load_balancer_units": "load balancer units",
-    "cross_az_traffic": "cross-zone traffic",
-    "burst_credits": "burst credits",
-    "launch_overhead": "launch overhead",
-    "database_io": "database IO",
-    "node_extras": "node extras",
-}
 _PLURALS = ("load_balancer_units", "burst_credits", "node_extras")
 
 

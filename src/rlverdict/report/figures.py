@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 
-from rlverdict.attempts.audit_record import AuditRecord, Bill, Change, Course
+from rlverdict.attempts.audit_record import DIMENSION_LABELS, AuditRecord, Bill, Change, Course
 from rlverdict.attempts.curve import TrainingCurves
 from rlverdict.report.charts import Bar, BarChart, Line, LineChart, dollars, number, percent
 from rlverdict.verdict.model import Verdict
 
 _MOST_LINES = 6
-_LABELS = {
-    "cross_az_traffic": "cross-zone traffic",
-    "database_io": "database IO",
-    "db_failure": "database failure",
-}
+_LABELS = DIMENSION_LABELS | {"db_failure": "database failure"}
 
 
 def label(name: str) -> str:

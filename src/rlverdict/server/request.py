@@ -1,15 +1,18 @@
 """The request as handlers see it: with its key, the services, and a strictly decoded body."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from litestar import Request
 from litestar.datastructures import State
+from litestar.params import QueryParameter
 
 from rlverdict.decoding import decode
 from rlverdict.store.keys import ApiKey
 
 if TYPE_CHECKING:
     from rlverdict.server.services import Services
+
+Offset = Annotated[int, QueryParameter(ge=0, le=2**31)]
 
 
 class ApiRequest(Request[None, ApiKey, State]):

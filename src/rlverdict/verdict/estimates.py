@@ -15,6 +15,8 @@ Values = NDArray[np.float64]
 
 ALPHA = 0.05
 POWER = 0.8
+# The fewest identical differences that a sign test can tell from chance.
+SIGN_TEST_TASKS = 6
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,11 @@ from typing import Literal
 
 from rlverdict.errors import InputError
 from rlverdict.verdict import wording
-from rlverdict.verdict.estimates import ALPHA
+from rlverdict.verdict.estimates import ALPHA, SIGN_TEST_TASKS
 from rlverdict.verdict.model import Judgement, Verdict
 
 Requirement = Literal["improved", "no-regression"]
 
-# The fewest identical differences that a sign test can tell from chance.
-_SIGN_TEST_TASKS = 6
 _BLOCKING = {
     "run_cut_short": "the run was cut short",
     "not_cleared": "its audit did not clear the policy",
@@ -44,7 +42,7 @@ def unmet(verdict: Verdict, requirement: Requirement, margin: float | None = Non
 def _lower_bound(judgement: Judgement) -> float:
     if judgement.interval:
         return judgement.interval[0]
-    enough = judgement.change is not None and judgement.tasks >= _SIGN_TEST_TASKS
+    enough = judgement.change is not None and judgement.tasks >= SIGN_TEST_TASKS
     return (judgement.change or 0.0) if enough else -math.inf
 
 

@@ -13,8 +13,7 @@ from rlverdict.report.charts import Bar, BarChart, number
 from rlverdict.report.figures import label
 from rlverdict.server.console.pages import page, unchanged
 from rlverdict.server.hosted import load_simulator
-from rlverdict.server.request import ApiRequest
-from rlverdict.server.routes.workloads import Offset
+from rlverdict.server.request import ApiRequest, Offset
 from rlverdict.store import environments, eval_jobs
 from rlverdict.store.database import Database
 

@@ -11,8 +11,8 @@ from rlverdict.attempts.event import Phase
 from rlverdict.attempts.text import is_id
 from rlverdict.errors import NotFoundError
 from rlverdict.server.console.pages import page, unchanged
-from rlverdict.server.request import ApiRequest
-from rlverdict.server.routes.workloads import Offset, find
+from rlverdict.server.request import ApiRequest, Offset
+from rlverdict.server.routes.workloads import find
 from rlverdict.store import evidence, workloads
 from rlverdict.store.ingest import load_curves
 from rlverdict.store.verdicts import TASKS_A_PAGE

@@ -40,7 +40,7 @@ def parse(body: bytes, max_actions: int = MAX_ACTIONS) -> Submission:
     try:
         options, total = _outline(body)
     except FieldError as error:
-        # Python writes NaN and Infinity, which JSON lacks. As numbers out of range, they fail at their field.
+        # `decode` cannot place a NaN in the parameters, which the outline skips. A number out of range gets there.
         if not error.path and (b"NaN" in body or b"Infinity" in body):
             parse(body.replace(b"NaN", b"1e999").replace(b"Infinity", b"1e999"), max_actions)
         raise

@@ -13,7 +13,6 @@ from rlverdict.server.openapi import CloudOperation
 
 ROUTE: dict[str, Any] = {"sync_to_thread": True, "operation_class": CloudOperation}
 Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
-Offset = Annotated[int, QueryParameter(ge=0, le=2**31)]
 
 _BUFFER_BYTES = 2**20
 

@@ -20,8 +20,8 @@ from rlverdict.errors import NotFoundError
 from rlverdict.server.auth import require_key
 from rlverdict.server.hosted import load_simulator
 from rlverdict.server.openapi import BEARER, CloudOperation
-from rlverdict.server.request import ApiRequest
-from rlverdict.server.routes.cloud import ROUTE, Limit, Offset, json_array, json_response
+from rlverdict.server.request import ApiRequest, Offset
+from rlverdict.server.routes.cloud import ROUTE, Limit, json_array, json_response
 from rlverdict.store import environments, eval_jobs
 
 if TYPE_CHECKING:

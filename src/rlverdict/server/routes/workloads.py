@@ -22,13 +22,11 @@ from rlverdict.attempts.workload import (
 from rlverdict.errors import FieldError
 from rlverdict.server.auth import require_key
 from rlverdict.server.openapi import BEARER, WorkloadOperation
-from rlverdict.server.request import ApiRequest
+from rlverdict.server.request import ApiRequest, Offset
 from rlverdict.store import events, workloads
 from rlverdict.store.ingest import ingest
 from rlverdict.verdict.evidence import Rules
 from rlverdict.verdict.model import TaskFilter, TaskPage, Verdict
-
-Offset = Annotated[int, QueryParameter(ge=0, le=2**31)]
 
 _ROUTE: dict[str, Any] = {"sync_to_thread": True, "operation_class": WorkloadOperation}
 _CURSOR = re.compile(r"c([0-9]{1,18})")
