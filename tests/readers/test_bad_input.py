@@ -112,6 +112,77 @@ def test_a_false_size_does_not_get_a_member_unpacked(tmp_path, pack):
     assert "does not match its size" in refusal(path)
 
 
+def repeated(value, times):
+    return pa.DictionaryArray.from_arrays(pa.array([0] * times, pa.int32()), value)
+
+
+def in_one_list(values):
+    return pa.ListArray.from_arrays([0, len(values)], values)
+
+
+LONG = pa.array(["x" * 100_000])
+REPEATS = {
+    "one huge text": (lambda: repeated(pa.array(["x" * 5_000_000]), 3000), {}),
+    "text": (lambda: repeated(LONG, 3000), {}),
+    "categorical": (lambda: repeated(LONG, 3000), {"store_schema": True}),
+    "in a list": (lambda: in_one_list(repeated(LONG, 3000)), {}),
+    "in messages": (lambda: in_one_list(pa.StructArray.from_arrays([repeated(LONG, 3000)], ["content"])), {}),
+    "fixed width": (lambda: repeated(LONG.cast(pa.binary(100_000)), 3000), {}),
+    "over row groups": (lambda: repeated(LONG, 3000), {"row_group_size": 1000}),
+    "shared prefixes": (
+        lambda: pa.chunked_array([LONG] * 3000),
+        {"use_dictionary": False, "column_encoding": {"output": "DELTA_BYTE_ARRAY"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", REPEATS)
+def test_a_parquet_files_repeats_count_toward_the_limit(tmp_path, kind):
+    make, options = REPEATS[kind]
+    output = make()
+    table = pa.table({"id": list(range(len(output))), "passed": [True] * len(output), "output": output})
+    pq.write_table(table, tmp_path / "rows.parquet", **{"store_schema": False} | options)
+    with pytest.raises(TooLargeError, match="256 MiB or 500 times"):
+        load(tmp_path / "rows.parquet")
+
+
+@pytest.mark.parametrize("options", [{}, REPEATS["shared prefixes"][1]])
+def test_one_long_value_among_short_ones_is_within_the_limit(tmp_path, options):
+    output = ["x" * 100_000, None, *["short"] * 2998]
+    messages = [[{"role": "user", "content": text}] for text in output]
+    table = pa.table({"id": range(3000), "passed": [True] * 3000, "output": output, "messages": messages})
+    pq.write_table(table, tmp_path / "rows.parquet", **options)
+    assert len(load(tmp_path / "rows.parquet").attempts) == 3000
+
+
+def test_a_categorical_columns_dictionary_is_not_counted_again_in_every_batch(tmp_path):
+    prompts = pa.array([f"{task} {'x' * 1000}" for task in range(6000)]).dictionary_encode()
+    table = pa.table({"id": range(6000), "passed": [True] * 6000, "prompt": prompts})
+    pq.write_table(table, tmp_path / "rows.parquet", compression="zstd")
+    assert len(load(tmp_path / "rows.parquet").attempts) == 6000
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        pa.array([[("k", "v")], None], pa.map_(pa.string(), pa.string())),
+        pa.array([["a", "b"], ["c", None]], pa.list_(pa.string(), 2)),
+        pa.array([["a"], []], pa.large_list(pa.large_string())),
+        pa.array([{"a": "x", "b": {"c": ["y"]}, "d": 1}, None]),
+        pa.array(["a", "a"]).dictionary_encode(),
+        pa.array([None, None], pa.string()),
+        pa.array([b"\xff", b""]),
+        pa.array(["{}", "[]"], pa.json_()),
+        pa.array(["a", "b"], pa.string_view()),
+    ],
+    ids=lambda extra: str(extra.type),
+)
+def test_measuring_a_parquet_file_takes_any_kind_of_text(tmp_path, extra):
+    table = pa.table({"id": ["a", "b"], "passed": [True, False], "meta.data": extra})
+    pq.write_table(table, tmp_path / "rows.parquet")
+    assert scores(load(tmp_path / "rows.parquet")) == [("a", 1, "passed"), ("b", 1, "failed")]
+
+
 def test_a_line_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(json_text, "MAX_RECORD_BYTES", 1000)
     with pytest.raises(TooLargeError, match="line 2 is over the limit"):

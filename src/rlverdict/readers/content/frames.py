@@ -1,37 +1,10 @@
-"""Rows that arrive already typed: Parquet files, data frames and mappings in memory."""
+"""Rows that arrive already typed: data frames and mappings in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from rlverdict.readers.content.archive import check_expansion
-from rlverdict.readers.content.base import BATCH_ROWS, Batch, Content, FileContent
-
-
-class Parquet(FileContent):
-    kind = "Parquet"
-    place_name = "row"
-
-    def batches(self) -> Iterator[Batch]:
-        import pyarrow
-        import pyarrow.parquet
-
-        first = 1
-        try:
-            with self.file.open() as stream:
-                table = pyarrow.parquet.ParquetFile(stream)
-                groups = map(table.metadata.row_group, range(table.num_row_groups))
-                # Repeated values take no room even in the declared size, so rows count too.
-                check_expansion(self, sum(max(g.total_byte_size, 8 * g.num_rows) for g in groups))
-                for batch in table.iter_batches(BATCH_ROWS):
-                    yield Batch(batch.to_pylist(), [*range(first, first + len(batch))])
-                    first += len(batch)
-                    self.file.reached(
-                        self.file.size * (first - 1) // max(table.metadata.num_rows, first - 1, 1)
-                    )
-        except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
-            cause = str(error).partition("\n")[0]
-            raise self.error(f"the Parquet file is cut off or damaged ({cause})") from None
+from rlverdict.readers.content.base import BATCH_ROWS, Batch, Content
 
 
 class Rows(Content):

@@ -15,8 +15,8 @@ from typing import IO
 from rlverdict.errors import InputError
 from rlverdict.readers.content.archive import Archive, check_expansion
 from rlverdict.readers.content.base import MIB, File, FileContent
-from rlverdict.readers.content.frames import Parquet
 from rlverdict.readers.content.json_text import JsonLines, open_json
+from rlverdict.readers.content.parquet import Parquet
 from rlverdict.readers.content.text import Text
 
 # A log's first line may start with a bracket too: "[INFO] loading".
