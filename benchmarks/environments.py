@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import update
 
+from benchmarks.timing import medians_ms
 from rlverdict.store.database import Database
 from rlverdict.store.tables import api_keys, now
 from tests.cloud_api import NO_OP, action, answer, environment, step, submit
@@ -32,17 +33,6 @@ CHOICES = [NO_OP] + [
 def episodes(count, steps):
     chance = random.Random(0)
     return [chance.choices(CHOICES, k=steps) for _ in range(count)]
-
-
-def medians_ms(calls, rounds):
-    """Interleaved, so that all meet the same noise."""
-    times = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            started = time.perf_counter()
-            call()
-            times[name].append(1000 * (time.perf_counter() - started))
-    return [statistics.median(one) for one in times.values()]
 
 
 def row(name, figure, limit, unit, basis=""):
@@ -63,12 +53,12 @@ def remote_step(server, api):
             with database.writing() as connection:
                 connection.execute(update(api_keys).values(last_used_at=now()))
 
-        calls = {
-            "step": lambda: api.post(f"{env}/step", json={"action": NO_OP}).raise_for_status(),
-            "healthz": lambda: api.get("/healthz").raise_for_status(),
-            "commit": commit,
-        }
-        stepped, health, committed = medians_ms(calls, 1000)
+        stepped, health, committed = medians_ms(
+            lambda: api.post(f"{env}/step", json={"action": NO_OP}).raise_for_status(),
+            lambda: api.get("/healthz").raise_for_status(),
+            commit,
+            repeats=1000,
+        )
     row(
         "remote step",
         stepped,
@@ -89,7 +79,7 @@ def small_job(api):
         assert answer(polled)["status"] == "completed"
 
     run_job()
-    job, read = medians_ms({"job": run_job, "summary": lambda: api.get(summary).raise_for_status()}, 30)
+    job, read = medians_ms(run_job, lambda: api.get(summary).raise_for_status(), repeats=30)
     row("job of 10 x 300 steps, submit to result", job, 5 * read + 250, "ms", f"5 x summary {read:.2f} + 250")
 
 
@@ -114,7 +104,7 @@ def large_job(server, api, evidence):
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run_job)
         while not running.done():
-            waits_ms += medians_ms({"step": lambda: step(api, beside)}, 1)
+            waits_ms += medians_ms(lambda: step(api, beside), repeats=1)
             time.sleep(0.02)
         running.result()
     name = f"1M actions {'with' if evidence else 'without'} evidence, peak memory"

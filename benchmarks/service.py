@@ -19,6 +19,7 @@ from pathlib import Path
 import msgspec
 
 import rlverdict
+from benchmarks.timing import medians_ms
 from tests.harness import COMMAND, Postgres, Server, postgres_programs
 
 BATCH = 1000
@@ -83,17 +84,6 @@ def raw_sqlite_rate(path, of_run):
     return sum(map(len, rows)) / (time.perf_counter() - started)
 
 
-def medians_ms(*calls, repeats=40):
-    """Interleaved, so that a busy moment falls on all alike."""
-    times = [[] for _ in calls]
-    for _ in range(repeats):
-        for call, spent in zip(calls, times, strict=True):
-            started = time.perf_counter()
-            call()
-            spent.append(1000 * (time.perf_counter() - started))
-    return [statistics.median(spent) for spent in times]
-
-
 def peer_figures(python, name, folder):
     (folder / name).mkdir()
     script = Path(__file__).with_name("peers.py")
@@ -148,7 +138,7 @@ def growth(server):
             ("Resent batch at 1M events", resend, 1000),
             ("Console's run page at 1M events, after a new event", open_page, 10_000),
         ):
-            at_small, at_large = medians_ms(call(small), call(1_000_000))
+            at_small, at_large = medians_ms(call(small), call(1_000_000), repeats=40)
             row(
                 what,
                 f"{at_large:.1f} ms",
