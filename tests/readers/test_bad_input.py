@@ -163,6 +163,26 @@ def test_a_categorical_columns_dictionary_is_not_counted_again_in_every_batch(tm
 
 
 @pytest.mark.parametrize(
+    ("kind", "wrap"),
+    [
+        (pa.string(), lambda text: text),
+        (pa.string_view(), lambda text: text),
+        (pa.list_(pa.struct({"content": pa.string()})), lambda text: [{"content": text}]),
+        (pa.list_(pa.string(), 1), lambda text: [text]),
+        (pa.map_(pa.string(), pa.string()), lambda text: [("content", text)]),
+    ],
+    ids=["text", "view", "messages", "fixed list", "map"],
+)
+def test_a_batch_that_is_a_slice_counts_only_its_own_rows(tmp_path, kind, wrap):
+    # Arrow cuts a batch into slices wherever a categorical column's row group ends.
+    split = pa.array(["test"] * 1000).dictionary_encode()
+    output = pa.array([wrap("x" * 30_000)] * 1000, kind)
+    table = pa.table({"id": range(1000), "passed": [True] * 1000, "split": split, "output": output})
+    pq.write_table(table, tmp_path / "rows.parquet", row_group_size=20, compression="zstd")
+    assert len(load(tmp_path / "rows.parquet").attempts) == 1000
+
+
+@pytest.mark.parametrize(
     "extra",
     [
         pa.array([[("k", "v")], None], pa.map_(pa.string(), pa.string())),

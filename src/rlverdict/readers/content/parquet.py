@@ -44,13 +44,18 @@ class Parquet(FileContent):
 
 
 def _written_out_size(array: Any) -> int:
-    """A categorical column's own size counts its whole dictionary in every batch, and no repeats."""
+    """Of this array's rows alone. Arrow's own size takes in the dictionary or buffers that slices share."""
     import pyarrow
 
     if isinstance(array, pyarrow.DictionaryArray):
         return _written_out_size(array.dictionary_decode())
+    if isinstance(array, pyarrow.StringViewArray | pyarrow.BinaryViewArray):
+        return _written_out_size(array.cast(pyarrow.large_binary()))
     if isinstance(array, pyarrow.StructArray):
         return sum(map(_written_out_size, array.flatten()))
-    if isinstance(array, pyarrow.ListArray | pyarrow.LargeListArray | pyarrow.FixedSizeListArray):
-        return _written_out_size(array.values)
-    return int(array.get_total_buffer_size())
+    if isinstance(array, pyarrow.ListArray | pyarrow.LargeListArray):
+        # Not `flatten`, which maps lack.
+        return _written_out_size(array.values[array.offsets[0].as_py() : array.offsets[-1].as_py()])
+    if isinstance(array, pyarrow.FixedSizeListArray):
+        return _written_out_size(array.flatten())
+    return int(array.nbytes)
