@@ -1,6 +1,7 @@
 import math
 
 import msgspec
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -20,13 +21,21 @@ from rlverdict.cloud import (
     ScaleOut,
     SetRecoveryPolicy,
 )
-from rlverdict.cloud.kernel.layout import CAUSES
+from rlverdict.cloud.env import AutoscaleVectorEnv, scalable_pools, to_action
+from rlverdict.cloud.kernel.layout import CAUSES, Obs
 from rlverdict.cloud.traffic import Daily, FlashCrowds, Noise
 from tests.cloud.builders import PLAIN, app, balancer, cache, db, run, service
 
 loads = st.sampled_from([0, 1e-6, 1e9]) | st.floats(1, 6000)
 profiles = st.sampled_from(["lean", "typical", "heavy", PLAIN])
 ticks = st.sampled_from([None, None, 1, 45, 3600])
+machines = [
+    {"size": "m5.large"},
+    {"size": "t3.medium"},
+    {"size": "m5.2xlarge", "boot_seconds": 400},
+    {"size": "Standard_B2s", "provider": "azure"},
+    {"size": "m5.large", "timeout_seconds": 90},
+]
 some_id = st.sampled_from(["app", "app", "db", "added-cache-aws-cache.m6g.large"])
 
 actions = st.one_of(
@@ -53,12 +62,13 @@ failures = st.builds(
 
 @st.composite
 def scenarios(draw):
-    size = draw(st.sampled_from(["m5.large", "t3.medium", "m5.2xlarge"]))
+    machine = draw(st.sampled_from(machines))
     resources = [
-        app(draw(st.integers(1, 6)), size=size, zones=("a", "b")),
+        app(draw(st.integers(1, 6)), zones=("a", "b"), **machine),
         db(zones=("a",), max_connections=draw(st.sampled_from([1, 40, 500])), metered_io=True),
     ]
     extras = [balancer(), cache(), db("second"), Resource(id="files", kind="storage", capacity_rps=50)]
+    extras += [app(0, "spare", zones=("c",)), Resource(id="other", kind="cache", zones=("a",))]
     resources += draw(st.lists(st.sampled_from(extras), unique=True))
     connections = ()
     if draw(st.booleans()):
@@ -155,3 +165,23 @@ def test_stepping_replaying_and_restoring_agree_to_the_bit(scenario, plan, seed)
         assert restored.step(action) == expected
         state = restored.save()
         assert Episode.restore(scenario, state).result() == expected
+
+
+@given(scenarios(), st.integers(0, 1000))
+def test_each_copy_of_a_vector_env_is_an_episode_to_the_bit_whatever_its_neighbours_do(scenario, seed):
+    copies, random, pools = 11, np.random.default_rng(seed), scalable_pools(scenario)
+    envs = AutoscaleVectorEnv(copies, scenario, pricing="full")
+    observations = envs.reset(seed=seed)[0]
+    running = {copy: Episode(scenario, seed + copy) for copy in range(copies)}
+    for _ in range(12):
+        levers, nodes = random.integers(len(pools), size=copies), random.choice([0, 0, 1, 2, 5, 9], copies)
+        changes = (nodes - observations[range(copies), Obs.NODES + levers]).astype(int).tolist()
+        observations = envs.step(np.column_stack([levers, nodes]))[0]
+        for copy, episode in list(running.items()):
+            episode.replay([to_action(pools[levers[copy]].id, changes[copy])])
+            assert (envs.totals(copy), observations[copy].tolist()) == (
+                episode.totals,
+                episode.observation().tolist(),
+            )
+            if episode.done:
+                del running[copy]

@@ -1,5 +1,6 @@
 """The simulator as Gymnasium environments."""
 
+import math
 import reprlib
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,8 @@ from rlverdict.cloud.checks import unknown
 from rlverdict.cloud.compiler import MODEL_VERSION, compile_scenario, with_settings
 from rlverdict.cloud.episode import check_seed
 from rlverdict.cloud.kernel import layout
+from rlverdict.cloud.kernel.blocks import new_blocks, read_copy
+from rlverdict.cloud.kernel.lanes import WIDTH
 from rlverdict.cloud.kernel.layout import DIMENSIONS, OBSERVATION_CEILING, Array, Obs
 from rlverdict.cloud.kernel.step import TERMINATED, TRUNCATED, step_copies
 from rlverdict.cloud.rendering import render_step
@@ -30,7 +33,6 @@ from rlverdict.errors import InputError
 
 ENV_ID = "rlverdict/Autoscale-v0"
 TRAINING_SEEDS = 2**39  # episodes that follow on their own take seeds below this
-_BLOCK = 16
 _COPIES_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
 _MAX_THREADS = 8
 _HEAD_START_COPIES = 120
@@ -79,8 +81,9 @@ class _Copies:
         )
         self.observation_space = spaces.Box(np.zeros_like(high), high)
 
-        self.worlds = np.zeros(count, layout.WORLD)
-        self.pools = np.zeros((count, len(scenario.resources)), layout.POOL)
+        blocks = math.ceil(count / WIDTH)
+        self.worlds = new_blocks(layout.WORLD, blocks)
+        self.pools = new_blocks(layout.POOL, blocks, len(scenario.resources))
         self.choices = np.zeros((count, 2), np.int64)
         self.observations = np.zeros((count, len(high)), np.float32)
         self.priced = DIMENSIONS if pricing == "full" else DIMENSIONS[:1]
@@ -93,15 +96,12 @@ class _Copies:
         outputs = (self.observations, self.results, self.endings)
         threads = 1 if render_mode else max(1, min(usable_cores(), _MAX_THREADS, count // _COPIES_PER_THREAD))
         # The calling thread starts first, so it takes a larger share.
-        bounds = [0, *np.linspace(_HEAD_START_COPIES, count, threads + 1, dtype=int)[1:].tolist()]
-        block = count if render_mode else min(count, _BLOCK)  # rendering needs every copy's outcome
+        bounds = [0, *np.linspace(_HEAD_START_COPIES // WIDTH, blocks, threads + 1, dtype=int)[1:].tolist()]
         self.calls = []
         for first, end in pairwise(bounds):
-            self.outs = np.zeros(block, layout.OUTCOME)
-            flows = np.zeros((block, len(scenario.resources)), layout.FLOW)
-            self.calls.append(
-                (*shared, np.zeros(block, layout.ACTION), flows, self.outs, *outputs, first, end)
-            )
+            self.outs = new_blocks(layout.OUTCOME, blocks if render_mode else 1)
+            scratch = np.zeros(WIDTH, layout.ACTION), new_blocks(layout.FLOW, len(scenario.resources))
+            self.calls.append((*shared, *scratch, self.outs, *outputs, first, end))
 
     def step(self) -> int:
         """Returns the first copy whose choice is out of range, in which case none has moved, or -1."""
@@ -111,10 +111,11 @@ class _Copies:
 
     def reset(self, seeds: list[int | None], random: np.random.Generator) -> None:
         """Start new episodes. A copy without a seed goes on to the seed that follows its last."""
-        for world, seed in zip(self.worlds, seeds, strict=True):
+        own_seeds, is_fresh = self.worlds["seed"].flat, self.worlds["seed_is_fresh"].flat
+        for copy, seed in enumerate(seeds):
             if seed is not None or not self.started:
-                world["seed"] = random.integers(TRAINING_SEEDS) if seed is None else check_seed(seed)
-                world["seed_is_fresh"] = 1
+                own_seeds[copy] = random.integers(TRAINING_SEEDS) if seed is None else check_seed(seed)
+                is_fresh[copy] = 1
         self.started = True
         self.worlds["done"] = TRUNCATED
         self.choices[:] = 0
@@ -143,10 +144,15 @@ class _Copies:
         raise self.refusal(rows[copy], copy)
 
     def totals(self, copy: int) -> results.Totals:
-        return results.read_totals(self.worlds[copy], bool(self.worlds["done"][copy] == TERMINATED))
+        world = read_copy(self.worlds, range(len(self.choices))[copy], layout.WORLD)
+        return results.read_totals(world, bool(world["done"] == TERMINATED))
+
+    def by_copy(self, field: str) -> Array:
+        return self.worlds[field].flatten()[: len(self.choices)]
 
     def render(self, copy: int) -> str:
-        return render_step(self.scenario, self.worlds[copy], self.pools[copy], self.outs[copy])
+        world, pools = read_copy(self.worlds, copy, layout.WORLD), read_copy(self.pools, copy, layout.POOL)
+        return render_step(self.scenario, world, pools, read_copy(self.outs, copy, layout.OUTCOME))
 
     def versions(self) -> dict[str, Any]:
         return {"model_version": MODEL_VERSION, "catalogue_version": self.scenario.prices.version}
@@ -295,7 +301,7 @@ class AutoscaleVectorEnv(VectorEnv[Observation, NDArray[np.int64], Any]):
     @property
     def episode_rewards(self) -> tuple[Array, Array]:
         """Each copy's total so far, at training prices and under the whole bill."""
-        return self._copies.worlds["training_reward"].copy(), self._copies.worlds["full_reward"].copy()
+        return self._copies.by_copy("training_reward"), self._copies.by_copy("full_reward")
 
 
 def _whole_numbers(values: Any, shape: tuple[int, ...]) -> Array | None:

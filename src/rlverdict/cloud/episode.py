@@ -76,7 +76,7 @@ class Episode:
         self._compile(())
         self._pools = np.zeros(len(self._compiled.resources), layout.POOL)
         look = np.array([(0.0, layout.NO_OP, NO_POOL, 0, _UNCHANGED)], layout.ACTION)
-        self._run(look, _ONLY_CHOICE, fresh=True)
+        self._run(look, _ONLY_CHOICE)
 
     @property
     def done(self) -> bool:
@@ -223,10 +223,10 @@ class Episode:
                 self._model, has_overrides=True, override_usd_per_rps_hr=self._overrides
             )
 
-    def _run(self, codes: Array, choices: Array, fresh: bool = False) -> tuple[Array, Array]:
+    def _run(self, codes: Array, choices: Array) -> tuple[Array, Array]:
         flows = np.zeros((len(choices), len(self._pools)), layout.FLOW)
         outs = np.zeros(len(choices), layout.OUTCOME)
-        taken = run_actions(*self._model, self._world, self._pools[None], fresh, codes, choices, flows, outs)
+        taken = run_actions(*self._model, self._world, self._pools, codes, choices, flows, outs)
         if taken:
             self._flows, self._outcome = flows[taken - 1 : taken], outs[taken - 1 : taken]
         return flows[:taken], outs[:taken]

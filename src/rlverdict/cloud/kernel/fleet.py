@@ -3,6 +3,7 @@
 import math
 
 from rlverdict.cloud.kernel.jit import part
+from rlverdict.cloud.kernel.lanes import some, where
 from rlverdict.cloud.kernel.layout import (
     ADD,
     COMPUTE,
@@ -175,16 +176,20 @@ def readiness(spec: Record, pool: Record, tick_s: float) -> tuple[float, float, 
 
     After its boot a node gains strength in a straight line, which is integrated over the tick.
     """
-    booting_s = cold_s = warming = warm_from_s = 0.0
-    for slot in range(pool.cohorts):
-        size, booted_s = pool.cohort_size[slot], pool.cohort_age_s[slot] - spec.boot_s
-        warm_from_s = min(max(booted_s, 0.0), spec.warmup_s)
+    booting_s = cold_s = warming = 0.0
+    warm_from_s = spec.warmup_s
+    for slot in range(MAX_COHORTS):
+        is_used = slot < pool.cohorts
+        if not some(is_used):
+            break
+        size, booted_s = where(is_used, pool.cohort_size[slot], 0.0), pool.cohort_age_s[slot] - spec.boot_s
+        warm_from_s = where(is_used, min(max(booted_s, 0.0), spec.warmup_s), warm_from_s)
         warm_to_s = min(max(booted_s + tick_s, 0.0), spec.warmup_s)
         booting_s += size * min(max(-booted_s, 0.0), tick_s)
         cold_s += (
             size * (warm_to_s - warm_from_s) * (1.0 - 0.5 * (warm_from_s + warm_to_s) * spec.per_warmup_s)
         )
-        warming += size if booted_s < spec.warmup_s else 0.0
+        warming += where(booted_s < spec.warmup_s, size, 0.0)
     coldest = 1.0 - spec.warmup_severity * (spec.warmup_s - warm_from_s) * spec.per_warmup_s
     booting = booting_s / tick_s
     return booting, booting + spec.warmup_severity * cold_s / tick_s, coldest, warming
@@ -194,13 +199,16 @@ def readiness(spec: Record, pool: Record, tick_s: float) -> tuple[float, float, 
 def age_cohorts(spec: Record, pool: Record, tick_s: float) -> None:
     """A cohort is forgotten once it is warm and has run for its minimum billing."""
     settled_s = max(spec.boot_s + spec.warmup_s, spec.min_billing_s)
-    kept = 0
-    for slot in range(pool.cohorts):
-        age_s = pool.cohort_age_s[slot] + tick_s
-        pool.cohort_size[kept] = pool.cohort_size[slot]
-        pool.cohort_age_s[kept] = age_s
-        kept += age_s < settled_s
-    pool.cohorts = kept
+    for slot in range(MAX_COHORTS):
+        pool.cohort_age_s[slot] += tick_s
+    while True:
+        leaves = (pool.cohorts > 0) & (pool.cohort_age_s[0] >= settled_s)
+        if not some(leaves):
+            return
+        for slot in range(MAX_COHORTS - 1):
+            pool.cohort_size[slot] = where(leaves, pool.cohort_size[slot + 1], pool.cohort_size[slot])
+            pool.cohort_age_s[slot] = where(leaves, pool.cohort_age_s[slot + 1], pool.cohort_age_s[slot])
+        pool.cohorts -= leaves
 
 
 @part

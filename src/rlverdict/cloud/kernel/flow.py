@@ -4,6 +4,7 @@ import math
 
 from rlverdict.cloud.kernel.fleet import readiness
 from rlverdict.cloud.kernel.jit import part
+from rlverdict.cloud.kernel.lanes import some, where
 from rlverdict.cloud.kernel.layout import (
     CACHE,
     COMPUTE,
@@ -28,18 +29,17 @@ _CPU_SAVED_BY_REJECTION = 0.5  # of a request's app CPU, when the database turns
 def measure_capacity(model: Model, pools: Array, flows: Array, out: Record) -> None:
     """What each pool can serve in this tick, and the weight that balancers give it."""
     settings, tick_s = model.settings[0], out.tick_s
-    nodes = tier_nodes = databases = 0
-    tier_warming = down_nodes = 0.0
+    nodes = tier_nodes = databases = tier_warming = down_nodes = 0.0
     for index in range(len(pools)):
         spec, pool, flow = model.specs[index], pools[index], flows[index]
-        count = pool.count
+        count = float(pool.count)
         booting = missing = warming = 0.0
         warmth = throttle = 1.0
-        if pool.cohorts > 0:
+        if some(pool.cohorts > 0):
             booting, missing, warmth, warming = readiness(spec, pool, tick_s)
-        if spec.throttled and count > 0:
+        if spec.throttled:
             banked = pool.credit_vcpu_hr * 3600.0 / (spec.vcpu * count * tick_s)
-            throttle = min(1.0, spec.burst_baseline + banked)
+            throttle = where(count > 0, min(1.0, spec.burst_baseline + banked), 1.0)
         flow.offered_rps = flow.accepted_rps = flow.reach = flow.load = flow.cpu = flow.backlog = 0.0
         flow.callers = flow.connections = flow.connection_limit = 0.0
         flow.pressure_errors = flow.saturation_errors = 0.0
@@ -48,52 +48,45 @@ def measure_capacity(model: Model, pools: Array, flows: Array, out: Record) -> N
         flow.capacity_rps = flow.weight = max(0.0, count - missing) * throttle * spec.capacity_rps
         if settings.has_faults:
             _take_out_broken(settings, spec, pool, flow, tick_s)
-            down_nodes += flow.down if spec.kind == COMPUTE else 0.0
-        nodes += count * (spec.kind == COMPUTE)
-        databases += (spec.kind == DATABASE) * (count > 0)
+        if spec.kind == COMPUTE:
+            nodes += count
+            down_nodes += flow.down
+        elif spec.kind == DATABASE:
+            databases += count > 0
         if spec.scaling_rank > 0:
             tier_nodes += count
             tier_warming += warming
-    out.nodes, out.tier_nodes, out.serving_nodes = nodes, tier_nodes, nodes - int(down_nodes)
+    out.nodes, out.tier_nodes, out.serving_nodes = nodes, tier_nodes, nodes - down_nodes
     out.databases, out.warming = databases, tier_warming
 
 
 @part
 def _take_out_broken(settings: Record, spec: Record, pool: Record, flow: Record, tick_s: float) -> None:
     flow.down = min(flow.down, pool.count)
-    if pool.count == 0:
-        return
-    up_share = 1.0 - flow.down / pool.count
+    up_share = 1.0 - flow.down / max(pool.count, 1)
     flow.booting *= up_share
     flow.running = pool.count - flow.down - flow.booting
     flow.capacity_rps *= up_share * (1.0 - flow.capacity_lost)
     # Dead nodes keep their share of the traffic until a health check notices.
-    newly_lost = flow.killed + max(0.0, flow.down - pool.known_down)
+    newly_lost = where(pool.count > 0, flow.killed + max(0.0, flow.down - pool.known_down), 0.0)
     unnoticed = min(1.0, settings.health_check_s / tick_s)
     flow.weight = flow.capacity_rps + newly_lost * spec.capacity_rps * unnoticed
 
 
 @part
-def route_traffic(model: Model, pools: Array, flows: Array, outs: Array) -> None:
+def route_traffic(model: Model, pools: Array, flows: Array, out: Record) -> None:
     """Errors are counted in requests a second, until `summarise` makes them rates.
 
     Latency is that of the requests that are answered: each pool's waits count by its `reach`,
     the share of those requests that pass through it.
     """
-    for copy in range(len(pools)):
-        _clear_sums(outs[copy])
-        _send(model, model.routes[0], outs[copy].offered_rps, 1.0, flows[copy], outs[copy])
+    _clear_sums(out)
+    _send(model, model.routes[0], out.offered_rps, 1.0, flows, out)
     for index in model.order:
-        spec = model.specs[index]
-        for copy in range(len(pools)):
-            pool, flow, out = pools[copy, index], flows[copy, index], outs[copy]
-            if pool.count > 0:
-                flow.onward_rps = serve(model, spec, pool, flow, flows[copy], out)
-            elif pool.backlog > 0.0:
-                out.error_rates[spec.outage_cause] += pool.backlog / out.tick_s
-        for copy in range(len(pools) if spec.end_route > spec.first_route else 0):
-            if pools[copy, index].count > 0:
-                _pass_on(model, spec, flows[copy, index], pools[copy], flows[copy], outs[copy])
+        spec, pool, flow = model.specs[index], pools[index], flows[index]
+        flow.onward_rps = serve(model, spec, pool, flow, flows, out)
+        if some(pool.count > 0):
+            _pass_on(model, spec, flow, pools, flows, out)
 
 
 @part
@@ -127,17 +120,16 @@ def _pass_on(model: Model, spec: Record, flow: Record, pools: Array, flows: Arra
 @part
 def _send(model: Model, route: Record, rps: float, reach: float, flows: Array, out: Record) -> None:
     """Share traffic among a route's targets in proportion to their capacity."""
-    if (
-        route.first_edge + 1 == route.end_edge
-        and flows[model.edges[route.first_edge].target].capacity_rps > 0.0
-    ):
+    weight, capacity_rps = route_totals(model, route, flows)
+    is_cut = capacity_rps <= 0.0
+    if some(is_cut):
+        out.error_rates[route.outage_cause] += where(is_cut, rps, 0.0)
+        out.unrouted_rps += where(is_cut, rps, 0.0)
+        rps, reach = where(is_cut, 0.0, rps), where(is_cut, 0.0, reach)
+        weight, capacity_rps = where(is_cut, 1.0, weight), where(is_cut, 1.0, capacity_rps)
+    if route.first_edge + 1 == route.end_edge:
         edge = model.edges[route.first_edge]
         _deliver(edge, flows[edge.target], rps, reach, out)
-        return
-    weight, capacity_rps = route_totals(model, route, flows)
-    if capacity_rps <= 0.0:
-        out.error_rates[route.outage_cause] += rps
-        out.unrouted_rps += rps
         return
     for position in range(route.first_edge, route.end_edge):
         edge = model.edges[position]
@@ -165,13 +157,13 @@ def _look_aside(
     for position in range(route.first_edge, route.end_edge):
         edge = model.edges[position]
         spec, flow = model.specs[edge.target], flows[edge.target]
-        if flow.capacity_rps > 0.0:
-            share = flow.capacity_rps / capacity_rps
+        if some(flow.capacity_rps > 0.0):
+            share = where(flow.capacity_rps > 0.0, flow.capacity_rps / capacity_rps, 0.0)
             _deliver(edge, flow, rps * share, reach * share, out)
-            strength = flow.capacity_rps / (spec.capacity_rps * pools[edge.target].count)
+            strength = flow.capacity_rps / (spec.capacity_rps * max(pools[edge.target].count, 1))
             hit_rate += share * spec.hit_rate * strength * (1.0 - flow.error_rate)
-    if out.offered_rps > capacity_rps:
-        hit_rate *= capacity_rps / out.offered_rps
+    if some((out.offered_rps > capacity_rps) & (hit_rate > 0.0)):
+        hit_rate *= where(out.offered_rps > capacity_rps, capacity_rps / out.offered_rps, 1.0)
     out.hit_rps += rps * hit_rate
     return min(1.0, hit_rate)
 
@@ -183,8 +175,8 @@ def summarise(model: Model, pools: Array, flows: Array, out: Record) -> None:
     for cause in range(N_CAUSES):
         failed_rps += out.error_rates[cause]
     # Two branches can fail the same request, and a backlog can fail more than arrive.
-    per_request = 1.0 / max(out.offered_rps, failed_rps, 1e-9)
-    if failed_rps > 0.0:
+    per_request = 1.0 / max(max(out.offered_rps, failed_rps), 1e-9)
+    if some(failed_rps > 0.0):
         for cause in range(N_CAUSES):
             out.error_rates[cause] *= per_request
         for index in range(len(flows)):
@@ -208,11 +200,10 @@ def _count_backlog(pools: Array, flows: Array, failed_rps: float, out: Record) -
         before += pools[index].backlog
         after += flows[index].backlog
     out.backlog = after
-    if before != after:
-        out.lost_requests = max(0.0, min(before - after, (failed_rps - out.offered_rps) * out.tick_s))
-        out.served_rps = max(0.0, out.served_rps + (before - after - out.lost_requests) / out.tick_s)
-        if out.offered_rps > 0.0:
-            out.served_share = min(out.served_share, out.served_rps / out.offered_rps)
+    out.lost_requests = max(0.0, min(before - after, (failed_rps - out.offered_rps) * out.tick_s))
+    out.served_rps = max(0.0, out.served_rps + (before - after - out.lost_requests) / out.tick_s)
+    kept_up = where((before != after) & (out.offered_rps > 0.0), out.served_rps / out.offered_rps, 1.0)
+    out.served_share = min(out.served_share, kept_up)
 
 
 @part
@@ -224,8 +215,9 @@ def _average_cpu(model: Model, flows: Array, out: Record) -> None:
     for index in range(len(flows)):
         spec, flow = model.specs[index], flows[index]
         if spec.kind == COMPUTE:
-            if turned_away > 0.0 and flow.cpu > 0.0:
-                flow.cpu -= (flow.cpu - spec.idle_cpu) * turned_away * _CPU_SAVED_BY_REJECTION
+            if some(turned_away > 0.0):
+                saved = (flow.cpu - spec.idle_cpu) * turned_away * _CPU_SAVED_BY_REJECTION
+                flow.cpu -= where(flow.cpu > 0.0, saved, 0.0)
             nodes += flow.running
             cpu += flow.running * flow.cpu
             rps += flow.offered_rps

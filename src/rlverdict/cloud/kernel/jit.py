@@ -10,9 +10,9 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The kernel allocates nothing, so reference counting is off. It may assume finite numbers, but not
-# reorder arithmetic: every entry point must give the same bits.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "fastmath": {"nnan", "ninf"}}
+# The kernel allocates nothing, so reference counting is off. So is fast math: every entry point must
+# give the same bits, and the side of a `where` that is not taken may divide by zero.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 _SOURCE_DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

@@ -3,6 +3,7 @@
 import math
 
 from rlverdict.cloud.kernel.jit import part
+from rlverdict.cloud.kernel.lanes import some, where
 
 
 @part
@@ -12,12 +13,8 @@ def carried_load(load: float, knee: float) -> float:
     Bursts overflow a finite queue before the mean reaches capacity, so the corner of
     min(load, 1) is rounded by a parabola from 1 - knee to 1 + knee.
     """
-    if load <= 1.0 - knee:
-        return load
-    if load >= 1.0 + knee:
-        return 1.0
     over = load - 1.0 + knee
-    return load - over * over / (4.0 * knee)
+    return where(load <= 1.0 - knee, load, where(load >= 1.0 + knee, 1.0, load - over * over / (4.0 * knee)))
 
 
 @part
@@ -79,7 +76,10 @@ def stall_quantile(chance: float, mean_ms: float, one_in: float) -> float:
     ratio *= ratio
     ratio *= ratio
     # Two terms of its series serve for small values: the logarithm is the dearest operation of a step.
-    return 0.125 * mean_ms * (ratio * (1.0 - 0.5 * ratio) if ratio < 1e-3 else math.log(1.0 + ratio))
+    logarithm, is_large = ratio * (1.0 - 0.5 * ratio), ratio >= 1e-3
+    if some(is_large):
+        logarithm = where(is_large, math.log(1.0 + ratio), logarithm)
+    return 0.125 * mean_ms * logarithm
 
 
 @part

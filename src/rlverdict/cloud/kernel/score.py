@@ -2,6 +2,7 @@
 
 from rlverdict.cloud.kernel.fleet import spend_credits
 from rlverdict.cloud.kernel.jit import part
+from rlverdict.cloud.kernel.lanes import some, where
 from rlverdict.cloud.kernel.layout import (
     BURST_CREDITS,
     CROSS_AZ,
@@ -46,19 +47,14 @@ def bill(model: Model, pools: Array, flows: Array, out: Record) -> None:
 
     for dimension in range(N_DIMENSIONS if settings.has_overrides else 0):
         price = settings.override_usd_per_rps_hr[dimension]
-        if price >= 0.0 and _is_active(dimension, out):
-            out.usd_hr[dimension] = price * out.offered_rps
+        if price >= 0.0:
+            use = out.crossing_rps if dimension == CROSS_AZ else out.usd_hr[dimension]
+            is_active = (use > 0.0) | (dimension == EGRESS)
+            out.usd_hr[dimension] = where(is_active, price * out.offered_rps, out.usd_hr[dimension])
     full_usd_hr = 0.0
     for dimension in range(N_DIMENSIONS):
         full_usd_hr += out.usd_hr[dimension]
     out.full_usd_hr = full_usd_hr
-
-
-@part
-def _is_active(dimension: int, out: Record) -> bool:
-    if dimension == CROSS_AZ:
-        return bool(out.crossing_rps > 0.0)
-    return dimension == EGRESS or bool(out.usd_hr[dimension] > 0.0)
 
 
 @part
@@ -69,20 +65,18 @@ def cost_score(usd_hr: float, budget_usd_hr: float) -> float:
     between them as it is.
     """
     spent = max(0.0, usd_hr) / budget_usd_hr
-    return 1.0 - 0.5 * spent if spent <= 1.0 else 0.5 / spent
+    return where(spent <= 1.0, 1.0 - 0.5 * spent, 0.5 / max(spent, 1.0))
 
 
 @part
 def _breach(value: float, limit: float) -> float:
     """0 within the limit; just past it 0.25, rising to 0.5."""
-    return 0.0 if value <= limit else 0.5 - 0.25 * limit / value
+    return where(value <= limit, 0.0, 0.5 - 0.25 * limit / value)
 
 
 @part
 def pressure_penalty(pressure: float) -> float:
-    if pressure <= 1.0:
-        return 0.0
-    return 1.0 - pressure if pressure <= 1.5 else max(-1.0, -0.5 - 2.0 * (pressure - 1.5))
+    return where(pressure <= 1.5, min(0.0, 1.0 - pressure), max(-1.0, -0.5 - 2.0 * (pressure - 1.5)))
 
 
 @part
@@ -95,23 +89,22 @@ def reward(settings: Record, world: Record, out: Record) -> None:
 
     late = _breach(out.p95_ms, settings.max_p95_ms)
     failing = _breach(out.error_rate, settings.max_error_rate)
-    out.sla_violations = int(late > 0.0) + int(failing > 0.0)
-    if failing > 0.0:
-        late += (0.5 - late) * min(1.0, tail_failed)
-        failing = 0.5 * failing + 0.125 * (1.0 + out.error_rate)  # the breach alone levels off too soon
+    out.sla_violations = (late > 0.0) + (failing > 0.0)
+    late += where(failing > 0.0, (0.5 - late) * min(1.0, tail_failed), 0.0)
+    # The breach alone levels off too soon.
+    failing = where(failing > 0.0, 0.5 * failing + 0.125 * (1.0 + out.error_rate), 0.0)
     out.sla = 0.0 - late - failing
 
     out.pressure_penalty = pressure_penalty(out.connection_pressure)
     if settings.database_added:
         out.pressure_penalty *= min(1.0, (world.database_steps + 1) / _PRESSURE_GRACE_STEPS)
-    active = int(out.offered_rps > 0.0) + int(out.crossing_rps > 0.0)
+    active = (out.offered_rps > 0.0) + (out.crossing_rps > 0.0)
     out.unmodeled_penalty = 0.0 - active * settings.unmodeled_penalty
 
-    if out.unrouted_rps > 0.0 and not settings.database_added:
+    if some(out.unrouted_rps > 0.0) and not settings.database_added:
         # A database that nothing reaches is under no pressure. Cutting it off must not pay.
-        out.forfeit -= (
-            (1.0 + out.pressure_penalty) * out.unrouted_rps / max(out.offered_rps, out.unrouted_rps)
-        )
+        dodged = (1.0 + out.pressure_penalty) * out.unrouted_rps / max(out.offered_rps, out.unrouted_rps)
+        out.forfeit -= where(out.unrouted_rps > 0.0, dodged, 0.0)
 
     service = settings.performance_weight * out.performance + settings.sla_weight * out.sla
     service += settings.stability_weight * out.stability + out.pressure_penalty + out.unmodeled_penalty
@@ -163,7 +156,7 @@ def add_to_totals(world: Record, out: Record) -> None:
 
     # Each dimension takes a share of the lost reward in proportion to the dollars it added.
     extra_usd_hr = out.full_usd_hr - out.list_usd_hr
-    lost_per_usd = (out.training_reward - out.full_reward) / extra_usd_hr if extra_usd_hr != 0.0 else 0.0
+    lost_per_usd = where(extra_usd_hr != 0.0, (out.training_reward - out.full_reward) / extra_usd_hr, 0.0)
     for dimension in range(N_DIMENSIONS):
         usd_hr = out.usd_hr[dimension]
         world.usd[dimension] += usd_hr * hours

@@ -3,8 +3,10 @@
 import math
 
 from rlverdict.cloud.kernel import demand, faults, fleet, flow, score
+from rlverdict.cloud.kernel.blocks import lane, together
 from rlverdict.cloud.kernel.chance import next_seed
 from rlverdict.cloud.kernel.jit import entry, part, shared
+from rlverdict.cloud.kernel.lanes import WIDTH, some, where
 from rlverdict.cloud.kernel.layout import (
     ADD,
     HEALTHY,
@@ -26,60 +28,59 @@ _PEAK_LOAD_S = 1800.0
 
 
 @shared
-def step(model: Model, worlds: Array, pools: Array, actions: Array, flows: Array, outs: Array) -> None:
-    """Advance some copies by one tick. A tick of zero only looks: it is the observation after a reset.
+def step(model: Model, world: Record, pools: Array, actions: Array, flows: Array, out: Record) -> None:
+    """Advance one copy by a tick, or a block of copies with an action for each.
 
-    Each stage is a long chain of dependent arithmetic. Taking all copies through one stage before
-    the next lets the processor work on several chains at once.
+    A tick of zero starts an episode and only looks: it is the observation after a reset.
     """
-    copies = range(len(worlds))
-    for copy in copies:
-        _act_and_break(model, worlds[copy], pools[copy], actions[copy], flows[copy], outs[copy])
-    for copy in copies:
-        outs[copy].offered_rps = demand.offered_rps(model, worlds[copy], outs[copy].tick_s)
-    for copy in copies:
-        flow.measure_capacity(model, pools[copy], flows[copy], outs[copy])
-    flow.route_traffic(model, pools, flows, outs)
-    for copy in copies:
-        flow.summarise(model, pools[copy], flows[copy], outs[copy])
-    for copy in copies:
-        flow.percentiles(model.settings[0], outs[copy])
-    for copy in copies:
-        score.bill(model, pools[copy], flows[copy], outs[copy])
-    for copy in copies:
-        if actions[copy].tick_s > 0.0:
-            _let_time_pass(model, worlds[copy], pools[copy], flows[copy], outs[copy])
-            _react(model, worlds[copy], pools[copy], outs[copy])
-    for copy in copies:
-        score.reward(model.settings[0], worlds[copy], outs[copy])
-    for copy in copies:
-        if actions[copy].tick_s > 0.0:
-            _finish(worlds[copy], outs[copy])
+    for at in range(len(actions)):
+        _begin(model, lane(world, at), lane(pools, at), actions[at], lane(flows, at), lane(out, at))
+    _serve_and_bill(model, together(world), together(pools), together(flows), together(out))
+    for at in range(len(actions)):
+        if actions[at].tick_s > 0.0:
+            _react(model, lane(world, at), lane(pools, at), lane(flows, at), lane(out, at))
+    _score(model.settings[0], together(world), together(out))
+    for at in range(len(actions)):
+        if actions[at].tick_s == 0.0:
+            _reset(model, lane(world, at), lane(pools, at))  # takes back the tick that it looked at
 
 
 @part
-def _act_and_break(
-    model: Model, world: Record, pools: Array, action: Record, flows: Array, out: Record
-) -> None:
+def _begin(model: Model, world: Record, pools: Array, action: Record, flows: Array, out: Record) -> None:
+    """The action, then what breaks, then the traffic."""
+    if action.tick_s == 0.0:
+        _reset(model, world, pools)
     out.tick_s = action.tick_s if action.tick_s > 0.0 else model.settings[0].tick_s
     out.churn = out.forfeit = 0.0
     out.launch_usd = world.owed_usd
     out.autoscaled = 0
     fleet.apply_action(model, world, pools, action, out)
-    if not model.settings[0].has_faults:
-        return
-    faults.clear_faults(flows)
-    if action.tick_s > 0.0:
-        faults.apply_scheduled_faults(model, world, pools, flows, out)
-        faults.apply_random_fault(model, world, flows)
-        faults.reclaim_spot_nodes(model, world, pools, out)
+    if model.settings[0].has_faults:
+        faults.clear_faults(flows)
+        if action.tick_s > 0.0:
+            faults.apply_scheduled_faults(model, world, pools, flows, out)
+            faults.apply_random_fault(model, world, flows)
+            faults.reclaim_spot_nodes(model, world, pools, out)
+    out.offered_rps = demand.offered_rps(model, world, out.tick_s)
 
 
 @part
-def _react(model: Model, world: Record, pools: Array, out: Record) -> None:
+def _serve_and_bill(model: Model, world: Record, pools: Array, flows: Array, out: Record) -> None:
+    flow.measure_capacity(model, pools, flows, out)
+    flow.route_traffic(model, pools, flows, out)
+    flow.summarise(model, pools, flows, out)
+    flow.percentiles(model.settings[0], out)
+    score.bill(model, pools, flows, out)
+    _let_time_pass(model, world, pools, flows, out)
+
+
+@part
+def _react(model: Model, world: Record, pools: Array, flows: Array, out: Record) -> None:
+    settings = model.settings[0]
+    for index in range(0 if settings.observations_only else len(pools)):
+        fleet.update_health(pools[index], flows[index])
     if world.autoscaler_on:
         _autoscale(model, world, pools, out)
-    settings = model.settings[0]
     if out.nodes + out.autoscaled <= 0:
         world.done = TERMINATED
         out.forfeit -= score.skipped_steps_forfeit(settings, world, out)
@@ -91,7 +92,8 @@ def _react(model: Model, world: Record, pools: Array, out: Record) -> None:
 
 
 @part
-def _finish(world: Record, out: Record) -> None:
+def _score(settings: Record, world: Record, out: Record) -> None:
+    score.reward(settings, world, out)
     score.add_to_totals(world, out)
     world.database_steps += out.databases > 0
     world.step += 1
@@ -101,8 +103,7 @@ def _finish(world: Record, out: Record) -> None:
 def _let_time_pass(model: Model, world: Record, pools: Array, flows: Array, out: Record) -> None:
     tick_s = out.tick_s
     world.elapsed_s += tick_s
-    if world.step == 0:
-        world.mean_rps = out.offered_rps
+    world.mean_rps = where(world.step == 0, out.offered_rps, world.mean_rps)
     world.mean_rps += (out.offered_rps - world.mean_rps) * (tick_s / (tick_s + _MEAN_LOAD_S))
     world.peak_rps = max(out.offered_rps, world.peak_rps * (_PEAK_LOAD_S / (tick_s + _PEAK_LOAD_S)))
     world.owed_usd = 0.0
@@ -111,10 +112,8 @@ def _let_time_pass(model: Model, world: Record, pools: Array, flows: Array, out:
         pool.backlog, pool.known_down = pool_flow.backlog, pool_flow.down
         if spec.burst_baseline > 0.0:
             pool.credit_vcpu_hr = pool_flow.credit_vcpu_hr
-        if pool.cohorts > 0:
+        if some(pool.cohorts > 0):
             fleet.age_cohorts(spec, pool, tick_s)
-    for index in range(0 if model.settings[0].observations_only else len(pools)):
-        fleet.update_health(pools[index], flows[index])
 
 
 @part
@@ -177,7 +176,7 @@ def _observe(
 @entry
 def run_actions(
     settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
-    table: Array, fault_list: Array, worlds: Array, pools: Array, fresh: bool,
+    table: Array, fault_list: Array, worlds: Array, pools: Array,
     actions: Array, choices: Array, flows: Array, outs: Array,
 ) -> int:  # fmt: skip
     """Step one copy through `actions[choices]`, keeping each step's flows and outcome.
@@ -187,15 +186,13 @@ def run_actions(
     """
     model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
     world = worlds[0]
-    if fresh:
-        _reset(model, world, pools[0])
     for position in range(len(choices)):
-        choice, after = choices[position], position + 1
+        choice = choices[position]
         action = actions[choice]
-        gone = action.pool != NO_POOL and action.kind != ADD and pools[0, action.pool].removed
+        gone = action.pool != NO_POOL and action.kind != ADD and pools[action.pool].removed
         if gone or (world.done != RUNNING and action.tick_s > 0.0):
             return position
-        step(model, worlds, pools, actions[choice : choice + 1], flows[position:after], outs[position:after])
+        step(model, world, pools, actions[choice : choice + 1], flows[position], outs[position])
     return len(choices)
 
 
@@ -204,26 +201,35 @@ def step_copies(
     settings: Array, specs: Array, order: Array, routes: Array, edges: Array, patterns: Array,
     table: Array, fault_list: Array, levers: Array, worlds: Array, pools: Array, choices: Array,
     actions: Array, flows: Array, outs: Array, observations: Array, results: Array, endings: Array,
-    first_copy: int, end_copy: int,
+    first_block: int, end_block: int,
 ) -> int:  # fmt: skip
-    """Step a range of copies once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
+    """Step a range of blocks once; `choices[i]` is (lever, nodes). A finished copy starts its next episode.
 
-    A column of `results` is the reward, then dollars by dimension. `actions`, `flows` and `outs`
-    are scratch space, whose length sets how many copies go through a stage together. Returns the
-    first of all copies whose choice is out of range, before anything has changed, or -1.
+    A column of `results` is the reward, then dollars by dimension. `actions`, `flows` and `outs` are
+    scratch space for one block; with more `outs`, each block keeps its own. Returns the first of all
+    copies whose choice is out of range, before anything has changed, or -1.
     """
     model = Model(settings, specs, order, routes, edges, patterns, table, fault_list)
-    for copy in range(len(worlds)):
+    for copy in range(len(choices)):
         if not (0 <= choices[copy, 0] < len(levers) and 0 <= choices[copy, 1] <= settings[0].max_nodes):
             return copy
-    for first in range(first_copy, end_copy, len(actions)):
-        end = min(first + len(actions), end_copy)
-        for copy in range(first, end):
-            _choose(model, worlds[copy], pools[copy], levers, choices[copy], actions[copy - first])
-        step(model, worlds[first:end], pools[first:end], actions, flows, outs)
-        for copy in range(first, end):
-            world, out, tick_s = worlds[copy], outs[copy - first], actions[copy - first].tick_s
-            _observe(model, world, flows[copy - first], pools[copy], levers, out, observations[copy])
+    for block in range(first_block, end_block):
+        first, block_outs = block * WIDTH, outs[min(block, len(outs) - 1)]
+        copies = min(WIDTH, len(choices) - first)
+        for at in range(copies):
+            _choose(
+                model,
+                lane(worlds[block], at),
+                lane(pools[block], at),
+                levers,
+                choices[first + at],
+                actions[at],
+            )
+        step(model, worlds[block], pools[block], actions[:copies], flows, block_outs)
+        for at in range(copies):
+            copy, tick_s = first + at, actions[at].tick_s
+            world, out = lane(worlds[block], at), lane(block_outs, at)
+            _observe(model, world, lane(flows, at), lane(pools[block], at), levers, out, observations[copy])
             reward = out.full_reward if settings[0].full_pricing else out.training_reward
             results[0, copy] = reward if tick_s > 0.0 else 0.0
             for dimension in range(len(results) - 1):
@@ -241,7 +247,6 @@ def _choose(model: Model, world: Record, pools: Array, levers: Array, choice: Ar
         if not world.seed_is_fresh:
             world.seed = next_seed(world.seed)
         world.seed_is_fresh = 0
-        _reset(model, world, pools)
         action.tick_s = 0.0
         return
     pool = levers[choice[0]]
