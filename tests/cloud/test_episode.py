@@ -260,6 +260,15 @@ def test_an_episode_saved_by_model_1_goes_on():
     assert Episode.restore(scenario, old.save()).step() == new.step()
 
 
+def test_an_episode_saved_by_model_2_goes_on():
+    scenario = Scenario(resources=(app(size="t3.medium"), db()), traffic_rps=100)
+    old = Episode.restore(scenario, Path(__file__).with_name("model_2_episode.bin").read_bytes())
+    new = Episode(scenario, seed=3)
+    new.replay([NoOp(), AddResource(kind="cache"), ScaleOut(count=2)])
+    assert (old.totals, old.result()) == (new.totals, new.result())
+    assert Episode.restore(scenario, old.save()).step() == new.step()
+
+
 def test_a_restored_episode_takes_new_traffic_but_not_new_resources():
     state = Episode(service()).save()
     assert (

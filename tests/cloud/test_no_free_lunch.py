@@ -70,6 +70,35 @@ def test_cutting_off_a_saturated_database_does_not_pay():
     assert removed.training_reward < kept.training_reward
 
 
+@pytest.mark.parametrize("backlog", [1e4, 1e9])
+@pytest.mark.parametrize("workers", [0, 1, 2])
+def test_holding_work_in_a_queue_does_not_relieve_the_pressure_on_a_saturated_database(workers, backlog):
+    def play(count):
+        calls = [("web", "jobs"), ("jobs", "worker"), ("worker", "db")]
+        scenario = service(
+            app(8, "web"),
+            Resource(id="jobs", kind="queue", max_backlog=backlog),
+            app(count, "worker"),
+            db(max_connections=42),
+            connections=tuple(Connection(*call) for call in calls),
+            profile=AppProfile(app_cpu_ms=4, db_cpu_ms=0.5, connection_hold_ms=20),
+            rps=2000,
+            max_steps=20,
+        )
+        return Episode(scenario).replay([NoOp()] * 20).totals
+
+    holding, serving = play(workers), play(8)
+    assert holding.error_rate + holding.unfinished_rate > 0.5 and serving.error_rate < 0.02
+    assert holding.full_reward < serving.full_reward
+
+
+def test_downtime_is_the_steps_that_are_far_out_of_the_sla():
+    levels = (Step(start_step=step, to_rps=rps) for step, rps in [(4, 1100), (8, 2000)])
+    totals = Episode(service(app(2), patterns=tuple(levels), max_p95_ms=1e4)).replay([NoOp()] * 10).totals
+    assert (totals.sla_violation_rate, totals.downtime_rate) == (0.6, 0.2)
+    assert Episode(service(max_p95_ms=0.01)).replay([NoOp()]).totals.downtime_rate == 1
+
+
 def test_a_backlog_is_served_when_it_drains_and_not_before():
     steps = run(jobs(1, patterns=(Step(start_step=2, to_rps=250),)), 5)
     assert [step.metrics.served_rps for step in steps] == approx([400, 400, 400, 300, 250])

@@ -19,7 +19,7 @@ from rlverdict.cloud.topology import KINDS, Resource, Wiring, wire
 from rlverdict.errors import InputError
 
 # Raise it with any change to the kernel or the fitted profiles that alters a result.
-MODEL_VERSION = "2"
+MODEL_VERSION = "3"
 
 Row = dict[str, Any]
 

@@ -146,6 +146,9 @@ class Totals(msgspec.Struct, frozen=True, kw_only=True):
     peak_nodes: int = 0
     requests: float = 0.0  # offered
     unfinished_requests: float = 0.0  # still waiting; not in `error_rate`
+    downtime_rate: float = (
+        0.0  # the share of steps that fail a quarter of requests, or take 10 times the SLA's p95
+    )
 
     @property
     def unfinished_rate(self) -> float:
@@ -198,6 +201,7 @@ def read_totals(world: Record, ended_early: bool) -> Totals:
         peak_nodes=int(world["peak_nodes"]),
         requests=float(world["requests"]),
         unfinished_requests=float(world["backlog"]),
+        downtime_rate=int(world["down_steps"]) / (steps or 1),
     )
 
 

@@ -33,6 +33,7 @@ _WORLD_1 = record_type(
     """elapsed_s cooldown_until_s mean_rps peak_rps out_cpu out_load out_p95_ms
     training_reward full_reward requests failed_requests p95_ms_sum node_hours list_usd owed_usd""",
     "step done autoscaler_on database_steps violating_steps seed_is_fresh",
+    seeds="seed",
     usd=8,
     lost_reward=8,
 )
@@ -59,8 +60,17 @@ _OUTCOME_1 = record_type(
     error_rates=8,
     usd_hr=8,
 )
+_WORLD_2 = record_type(
+    """elapsed_s cooldown_until_s mean_rps peak_rps out_cpu out_load out_p95_ms
+    training_reward full_reward requests failed_requests backlog p95_ms_sum node_hours list_usd owed_usd""",
+    "step extra_steps done autoscaler_on database_steps violating_steps peak_nodes seed_is_fresh",
+    seeds="seed",
+    usd=8,
+    lost_reward=8,
+)
 _RECORD_TYPES = {
-    "1": (np.dtype([("seed", "u8"), *_WORLD_1.descr], align=True), _POOL_1, _FLOW_1, _OUTCOME_1),
+    "1": (_WORLD_1, _POOL_1, _FLOW_1, _OUTCOME_1),
+    "2": (_WORLD_2, layout.POOL, layout.FLOW, layout.OUTCOME),
     MODEL_VERSION: (layout.WORLD, layout.POOL, layout.FLOW, layout.OUTCOME),
 }
 
@@ -88,16 +98,19 @@ def decode_state(data: bytes, declared_resources: int) -> EpisodeState:
         if len(part) != length * dtype.itemsize:
             raise InputError("the episode was saved with other resources than this scenario has; reset it")
         arrays.append(np.frombuffer(bytearray(part), dtype))
-    return EpisodeState(saved.added, *(_from_version_1(arrays) if saved.model_version == "1" else arrays))
+    if saved.model_version != MODEL_VERSION:
+        arrays = _upgraded(arrays, saved.model_version)
+    return EpisodeState(saved.added, *arrays)
 
 
-def _from_version_1(old: list[Array]) -> list[Array]:
+def _upgraded(old: list[Array], version: str) -> list[Array]:
+    """A total that the version did not keep counts from now on."""
     new = [np.zeros(len(one), dtype) for one, dtype in zip(old, _RECORD_TYPES[MODEL_VERSION], strict=True)]
     for source, target in zip(old, new, strict=True):
         for name in set(source.dtype.names) & set(target.dtype.names or ()):
             target[name] = source[name]
-    world, _, _, outcome = new
-    # Version 1 kept no peak, and no figures by tier.
-    world["backlog"], world["peak_nodes"] = outcome["backlog"], outcome["nodes"]
-    outcome["tier_cpu"] = outcome["cpu"]
+    if version == "1":  # it kept no peak, and no figures by tier
+        world, _, _, outcome = new
+        world["backlog"], world["peak_nodes"] = outcome["backlog"], outcome["nodes"]
+        outcome["tier_cpu"] = outcome["cpu"]
     return new

@@ -77,8 +77,11 @@ class Obs(IntEnum):
     NODES = 9  # the first pool's count; the other pools follow
 
 
-def record_type(floats: str, integers: str = "", positions: str = "", **vectors: int) -> np.dtype[np.void]:
-    fields: list[Any] = [(name, "f8") for name in floats.split()]
+def record_type(
+    floats: str, integers: str = "", positions: str = "", seeds: str = "", **vectors: int
+) -> np.dtype[np.void]:
+    fields: list[Any] = [(name, "u8") for name in seeds.split()]
+    fields += [(name, "f8") for name in floats.split()]
     fields += [(name, "i4") for name in integers.split()]
     fields += [(name, "u4") for name in positions.split()]  # unsigned, which spares Numba a sign check
     fields += [(name, "f8", (length,)) for name, length in vectors.items()]
@@ -115,19 +118,14 @@ EDGE = record_type("crossing_share hop_ms usd_per_rps_hr", positions="target")
 PATTERN = record_type("start end first second period", "kind table_start table_length day_count")
 FAULT = record_type("capacity_factor added_ms latency_factor error_rate", "kind pool start end zone zones")
 
-WORLD = np.dtype(
-    [
-        ("seed", "u8"),
-        *record_type(
-            """elapsed_s cooldown_until_s mean_rps peak_rps out_cpu out_load out_p95_ms
-            training_reward full_reward requests failed_requests backlog p95_ms_sum node_hours
-            list_usd owed_usd""",
-            "step extra_steps done autoscaler_on database_steps violating_steps peak_nodes seed_is_fresh",
-            usd=N_DIMENSIONS,
-            lost_reward=N_DIMENSIONS,
-        ).descr,
-    ],
-    align=True,
+WORLD = record_type(
+    """elapsed_s cooldown_until_s mean_rps peak_rps out_cpu out_load out_p95_ms
+    training_reward full_reward requests failed_requests backlog p95_ms_sum node_hours
+    list_usd owed_usd""",
+    "step extra_steps done autoscaler_on database_steps violating_steps down_steps peak_nodes seed_is_fresh",
+    seeds="seed",
+    usd=N_DIMENSIONS,
+    lost_reward=N_DIMENSIONS,
 )
 
 POOL = record_type(

@@ -18,6 +18,8 @@ from rlverdict.cloud.kernel.layout import (
 
 _PRESSURE_GRACE_STEPS = 5.0
 _REQUESTS_PER_P95_TAIL = 20.0
+_DOWN_ERROR_RATE = 0.25
+_DOWN_SLOWNESS = 10.0  # times the SLA's p95
 _LEAST_SERVED_SHARE = 1e-6  # keeps the cost score moving with the bill when nothing is served
 
 
@@ -141,7 +143,7 @@ def _worst_pressure(settings: Record, out: Record) -> float:
 
 
 @part
-def add_to_totals(world: Record, out: Record) -> None:
+def add_to_totals(settings: Record, world: Record, out: Record) -> None:
     hours = out.tick_s / 3600.0
     world.training_reward += out.training_reward
     world.full_reward += out.full_reward
@@ -152,6 +154,8 @@ def add_to_totals(world: Record, out: Record) -> None:
     world.p95_ms_sum += out.p95_ms
     world.node_hours += out.nodes * hours
     world.violating_steps += out.sla_violations > 0
+    is_failing = out.error_rate > max(_DOWN_ERROR_RATE, settings.max_error_rate)
+    world.down_steps += is_failing | (out.p95_ms > _DOWN_SLOWNESS * settings.max_p95_ms)
     world.list_usd += out.list_usd_hr * hours
 
     # Each dimension takes a share of the lost reward in proportion to the dollars it added.

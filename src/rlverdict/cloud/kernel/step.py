@@ -94,7 +94,7 @@ def _react(model: Model, world: Record, pools: Array, flows: Array, out: Record)
 @part
 def _score(settings: Record, world: Record, out: Record) -> None:
     score.reward(settings, world, out)
-    score.add_to_totals(world, out)
+    score.add_to_totals(settings, world, out)
     world.database_steps += out.databases > 0
     world.step += 1
 
@@ -131,7 +131,8 @@ def _autoscale(model: Model, world: Record, pools: Array, out: Record) -> None:
 @part
 def _reset(model: Model, world: Record, pools: Array) -> None:
     settings = model.settings[0]
-    world.step = world.done = world.database_steps = world.violating_steps = world.peak_nodes = 0
+    world.step = world.done = world.database_steps = world.peak_nodes = 0
+    world.violating_steps = world.down_steps = 0
     world.extra_steps = faults.draw_extra_steps(settings, world)
     world.elapsed_s = world.cooldown_until_s = world.mean_rps = world.peak_rps = world.owed_usd = 0.0
     world.training_reward = world.full_reward = world.requests = world.failed_requests = 0.0
