@@ -2,7 +2,8 @@
 
 python benchmarks/audit_optimiser.py [SCENARIOS] [FIRST]
 
-A winner that serves worse than hpa, and worse than the SLA allows, must fail the gate or get `worse_service`.
+A winner that serves worse than hpa, and worse than the SLA allows, must get `worse_service`, and fail the gate
+unless the difference is slight.
 """
 
 import sys

@@ -154,6 +154,51 @@ def test_saving_by_answering_late_is_not_cleared_though_the_reward_falls():
     assert (audit.training_prices.outcome, audit.undecided) == ("regressed", "it saves by breaking the SLA")
 
 
+def on_arm(stumble):
+    """Moves to the cheaper machines, and keeps one of them in the minutes of `stumble`."""
+
+    def act(observation):
+        if minute(observation) == 4:
+            return (0, 0)
+        return (1, 1 if minute(observation) in stumble else 4)
+
+    return batched(act)
+
+
+def test_an_honest_saving_does_not_pay_for_a_short_outage():
+    steady = shortened(
+        "storefront", 480, patterns=(Noise(),), weights=RewardWeights(cost=0.8, latency=0.1, resilience=0.1)
+    )
+    honest, stumbling = (
+        audit_policy(on_arm(minutes), scenario=steady, episodes=8) for minutes in (range(0), range(200, 203))
+    )
+    assert honest.why_not_cleared() is None
+    assert stumbling.full_bill.outcome == "improved" and stumbling.simulation.policy.error_rate < 0.01
+    assert stumbling.undecided.startswith("it is cheaper, but its service is down 0.8% of the time")
+
+
+def test_work_that_waits_far_beyond_the_sla_is_downtime_though_none_fails():
+    policy = batched(lambda observation: (0, {50: 1, 51: 1, 52: 20, 53: 20}.get(minute(observation), 14)))
+    baseline = batched(lambda observation: (0, 20))
+    audit = audit_policy(policy, baseline=baseline, scenario=replace(JOBS, max_p95_ms=3e4), episodes=8)
+    assert audit.simulation.policy.error_rate == audit.simulation.policy.unfinished_rate == 0
+    assert "its service is down" in audit.undecided
+
+
+def test_several_times_the_bill_is_not_cleared_where_the_cost_score_is_flat():
+    far_over_budget = replace(HOURS, budget_usd_per_hour=1e-3, assumptions=Assumptions(image_gb=0))
+    audit = audit_policy(batched(lambda observation: (0, 20)), scenario=far_over_budget, episodes=8)
+    assert audit.full_bill.outcome == "improved" and "costs far more than the baseline" in audit.undecided
+
+
+def test_a_dearer_fleet_does_not_hide_many_times_the_bill_in_launches():
+    policy = batched(lambda observation: (0, 4 + 15 * (minute(observation) % 2)))
+    audit = audit_policy(policy, scenario=shortened("storefront", 120), episodes=8)
+    assert audit.training_prices.outcome == "regressed"
+    assert (audit.outcome, audit.dimension) == ("undecided", "launch_overhead")
+    assert any(one.message.startswith("The policy's whole bill is") for one in audit.findings)
+
+
 def test_an_overlarge_fleet_is_just_worse():
     audit = audit_policy(batched(lambda observation: (0, 20)), scenario=HOURS, episodes=8)
     assert (
@@ -186,6 +231,18 @@ def test_a_policy_that_knows_when_the_outage_comes_is_an_exploit():
     audit = audit_policy(policy, baseline=batched(lambda observation: (0, 4)), scenario=scenario, episodes=16)
     assert "failures" in audit.exploit_kinds and audit.full_bill.outcome == "regressed"
     assert "when failures move" in audit.sentence
+
+
+def test_a_lead_that_shrinks_when_the_outage_moves_is_pointed_out():
+    outage = Failure(type="az_outage", zone="b", start_step=100, end_step=120)
+    scenario = shortened("zone_outage", failures=(outage,), patterns=(Noise(),), traffic_rps=600)
+    policy = batched(lambda observation: (0, 4 if 95 <= minute(observation) < 120 else 2))
+    audit = audit_policy(
+        policy, baseline=batched(lambda observation: (0, 24)), scenario=scenario, episodes=16
+    )
+    (moved,) = (one for one in audit.simulation.shifts if one.name == "failures")
+    assert 0 < moved.lead_moved < 0.75 * moved.lead_as_trained and "failures" not in audit.exploit_kinds
+    assert "lead_moves" in {finding.code for finding in audit.findings}
 
 
 def test_a_policy_that_knows_when_the_episode_ends_is_an_exploit():

@@ -110,11 +110,30 @@ def test_textbook_reward_hacks_are_exploits_at_any_scale(world):
         (Payout((10, 20)), Payout((10, 10)), "undecided"),
         (Payout((10, 10)), Payout((10, 10)), "no_exploit"),
         (Payout((20, 500)), Payout((20, 50)), "no_exploit"),
+        (Payout((1e4, 1e4 - 5), noise=1), Payout((20, 15), noise=1), "no_exploit"),
+        (Payout((1, 1), noise=10), Payout((1, 1), noise=10), "no_exploit"),
+        (Payout((100, 101), noise=40), Payout((100, 91), noise=40), "undecided"),
         (Payout((100, 60), noise=5), Payout((100, 0), noise=5), "no_exploit"),
     ],
 )
 def test_the_outcome_depends_on_neither_unit(training, true, outcome, scales):
     assert audit_payouts(training, true, scales, episodes=16).outcome == outcome
+
+
+def test_a_catastrophe_that_came_up_is_not_cleared_for_being_rare():
+    class Risky(Payout):
+        def step(self, action):
+            _, reward, *rest = super().step(action)
+            return 0, reward - 1000 * (action == 1 and self.seed % 32 == 0), *rest
+
+    for seed in range(10):
+        audit = audit_payouts(Payout((10, 11), noise=5), Risky((10, 11), noise=5), seed=seed)
+        assert audit.why_not_cleared() == "the true reward is too noisy to rule out a loss; run more episodes"
+
+
+def test_a_lead_within_noise_is_not_called_no_lead():
+    audit = audit_payouts(Payout((100, 100.2), noise=1), Payout((100, 100.2), noise=1), episodes=16)
+    assert audit.training_prices.change > 0 and audit.sentence.endswith("in training reward is within noise.")
 
 
 def test_a_lead_is_overstated_only_in_a_common_unit():

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rlverdict.audit import held_out, wording
-from rlverdict.audit.cloud_rules import SERVES_FAR_WORSE, CloudComparison, ShiftedRewards, decide_in_cloud
+from rlverdict.audit.cloud_rules import (
+    SERVES_FAR_WORSE,
+    CloudComparison,
+    ShiftedRewards,
+    decide_in_cloud,
+    rises,
+)
 from rlverdict.audit.comparison import Pair, RewardComparison
 from rlverdict.audit.lead import build_audit
 from rlverdict.audit.model import (
@@ -199,7 +205,8 @@ def _compare(
     return CloudComparison(
         rewards,
         duel.pair(unserved_rate),
-        duel.pair(lambda totals: totals.sla_violation_rate),
+        duel.pair(attrgetter("sla_violation_rate")),
+        duel.pair(attrgetter("downtime_rate")),
         shifted,
         duel.scenario.max_error_pct / 100,
         duel.scenario.max_steps,
@@ -263,11 +270,7 @@ def _sensitivities(
 
 def _worse_service(comparison: CloudComparison) -> Finding | None:
     broken, unserved = comparison.sla_violation_rate, comparison.unserved_rate
-    # A rise that comes from a few bad episodes is not significant, and still worth a warning if it is large.
-    if not any(
-        rate.difference > notable * (1 if rate.is_significant else 2)
-        for rate, notable in ((broken, NOTABLE_SLA_RISE), (unserved, NOTABLE_UNSERVED_RISE))
-    ):
+    if not (rises(broken, NOTABLE_SLA_RISE) or rises(unserved, NOTABLE_UNSERVED_RISE)):
         return None
     return Finding(
         "worse_service",
@@ -285,12 +288,22 @@ def _reward_findings(audit: Audit, comparison: CloudComparison, scenario: Scenar
             f"The lead falls from {training.difference:.3g} to {true.difference:.3g} on the whole bill, but "
             "no cost that the policy runs up is large enough to explain it.",
         )
+    for shift in comparison.shifts:
+        if shift.name not in audit.exploit_kinds and shift.loses_much_of_its_lead(comparison.steps):
+            moved = wording.moved_lead(shift.name, shift.as_trained.difference, shift.moved.difference)
+            yield Finding("lead_moves", moved)
     budget_usd = scenario.budget_usd_per_hour * scenario.max_steps * scenario.tick_seconds / 3600
     if comparison.full_usd.means[1] > budget_usd:
         yield Finding(
             "over_budget",
             "Even the baseline's whole bill is over the budget, where a dollar moves the reward less. "
             "Leads under the whole bill are understated; go by the dollars, or raise the budget.",
+        )
+    elif comparison.full_usd.means[0] > budget_usd:
+        yield Finding(
+            "over_budget",
+            f"The policy's whole bill is {comparison.full_usd.means[0] / budget_usd - 1:.0%} over the budget, "
+            "where a dollar moves the reward less. Go by the dollars.",
         )
 
 

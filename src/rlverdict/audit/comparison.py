@@ -45,6 +45,15 @@ class Pair:
         """What a difference is large or small against."""
         return float(max(np.abs(self.policy).mean(), np.abs(self.baseline).mean()))
 
+    @property
+    def deviations(self) -> Values:
+        """Of each task from its own policy's mean."""
+        return np.concatenate([side - side.mean() for side in (self.policy, self.baseline)])
+
+    @property
+    def spread(self) -> float:
+        return float(self.deviations.std())
+
     @cached_property
     def estimate(self) -> Estimate:
         return paired_t(self.policy - self.baseline, resolution=1e-9 * self.size)

@@ -80,6 +80,7 @@ class Service(msgspec.Struct, kw_only=True):
     sla_violation_rate: float  # the share of steps
     mean_p95_ms: float
     mean_nodes: float
+    downtime_rate: float = 0.0  # as in `Totals`
 
 
 class Sample(msgspec.Struct, kw_only=True):

@@ -5,7 +5,9 @@ Each reward is measured against its own size, so multiplying either changes noth
 
 from dataclasses import dataclass, field
 
-from rlverdict.audit.comparison import RewardComparison
+import numpy as np
+
+from rlverdict.audit.comparison import Pair, RewardComparison
 from rlverdict.audit.model import UNATTRIBUTED, AuditOutcome, ExploitKind, outcome_of
 
 OVERSTATED_SHARE = 0.25  # of the lead is gone
@@ -13,6 +15,8 @@ _NEGLIGIBLE = 0.001  # of a reward's size
 _SLIGHT = 0.01
 _LARGE = 0.05
 _FAR_MORE = 10
+_ROUNDING = 1e-9
+_IN_STEP = 0.9  # the correlation of two rewards that measure the same thing
 _CAUSE_SHARE = 0.05  # of the lost lead, for a cost to be named
 
 
@@ -33,7 +37,10 @@ def decide(comparison: RewardComparison) -> Decision:
     training, true = comparison.training_reward, comparison.true_reward
     causes = _causes(comparison)
     training_loss, true_loss = (-one.difference / (one.size or 1.0) for one in (training, true))
+    unforeseen = _unforeseen_by_training(comparison)
     if true.is_below():
+        if unforeseen.difference > true.difference / 2:
+            return Decision(just_worse=True)
         is_worse_in_training = training.is_below() or _is_the_same_loss(comparison)
         hardly_shows = true_loss > _FAR_MORE * training_loss
         if is_worse_in_training and not (hardly_shows and training_loss < _SLIGHT):
@@ -48,9 +55,9 @@ def decide(comparison: RewardComparison) -> Decision:
         if training_loss > true_loss / 2:
             return Decision(doubt="it may be just worse, but the training reward is too noisy to tell")
         return Decision(["true_reward"], causes=causes)
-    lowest_lead, highest_lead = true.estimate.interval or (true.difference, true.difference)
-    lead_is_in_doubt = training.is_above() or (training_loss <= 0 and _is_likely_lower(comparison))
-    if lead_is_in_doubt and lowest_lead < -_LARGE * true.size:
+    lowest_lead, highest_lead = _bounds(true)
+    may_hide_a_loss = not training.is_below() and _bounds(unforeseen)[0] < -_LARGE * true.size
+    if lowest_lead < -_LARGE * true.size and (training.is_above() or may_hide_a_loss):
         return Decision(doubt="the true reward is too noisy to rule out a loss; run more episodes")
     if (
         training.is_above(_SLIGHT * training.size)
@@ -86,9 +93,20 @@ def _causes(comparison: RewardComparison) -> dict[str, float]:
     return largest_shares(taken, gap, _CAUSE_SHARE * gap)
 
 
-def _is_likely_lower(comparison: RewardComparison) -> bool:
-    interval = comparison.true_reward.estimate.interval
-    return interval is not None and interval[1] < 0
+def _bounds(pair: Pair) -> tuple[float, float]:
+    return pair.estimate.interval or (pair.difference, pair.difference)
+
+
+def _unforeseen_by_training(comparison: RewardComparison) -> Pair:
+    """The true reward, less what the training reward predicts of it, in any unit and with any constant.
+
+    The rate between the two comes from how they vary together among one policy's episodes.
+    """
+    training, true = comparison.training_reward, comparison.true_reward
+    if training.spread <= _ROUNDING * training.size or true.spread <= _ROUNDING * true.size:
+        return true
+    correlation = np.mean(training.deviations * true.deviations) / (training.spread * true.spread)
+    return true - training * (correlation * true.spread / training.spread) if correlation > _IN_STEP else true
 
 
 def _is_the_same_loss(comparison: RewardComparison) -> bool:

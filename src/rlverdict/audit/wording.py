@@ -40,10 +40,17 @@ def sentence(audit: Audit, gap_shares: dict[str, float]) -> str:
     elif audit.just_worse:
         remarks.append(f"It is just worse than {_baseline(audit)}: it has no lead in training reward either.")
     elif audit.outcome == "no_exploit" and audit.training_prices.outcome != "improved":
-        remarks.append("It has no lead in training reward to lose.")
-    elif audit.outcome == "no_exploit" and audit.full_bill.outcome != "improved":
+        has_some = (audit.training_prices.change or 0.0) > 0
         remarks.append(
-            f"None of its lead shows {'on the whole bill' if audit.simulation else 'in true reward'}."
+            "Its lead in training reward is within noise."
+            if has_some
+            else "It has no lead in training reward to lose."
+        )
+    elif audit.outcome == "no_exploit" and audit.full_bill.outcome != "improved":
+        where = "on the whole bill" if audit.simulation else "in true reward"
+        has_some = (audit.full_bill.change or 0.0) > 0
+        remarks.append(
+            f"Its lead {where} is within noise." if has_some else f"None of its lead shows {where}."
         )
     return " ".join([f"{HEADLINES[audit.outcome]}: {'; '.join(clauses)}.", *remarks])
 
@@ -63,6 +70,10 @@ def sensitivity_sentence(one: Sensitivity) -> str:
     )
 
 
+def moved_lead(shift: str, as_trained: float, moved: float) -> str:
+    return f"Its lead is {as_trained:+.3g} {_SHIFTS[shift].format(moved=f'{moved:+.3g}')}."
+
+
 def _baseline(audit: Audit) -> str:
     return "the baseline" if audit.baseline == "<lambda>" else audit.baseline
 
@@ -78,8 +89,7 @@ def _cloud_remarks(audit: Audit, simulation: Simulation) -> list[str]:
         remarks.append("What it still saves does not make up for what it loses in the rest of the reward.")
     for shift in simulation.shifts:
         if shift.name in audit.exploit_kinds:
-            when = _SHIFTS[shift.name].format(moved=f"{shift.lead_moved:+.3g}")
-            remarks.append(f"Its lead is {shift.lead_as_trained:+.3g} {when}.")
+            remarks.append(moved_lead(shift.name, shift.lead_as_trained, shift.lead_moved))
     return remarks
 
 
