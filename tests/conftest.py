@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from tests.harness import Postgres, Server, postgres_programs
+from tests.harness import Postgres, WarmServer, postgres_programs
 
 settings.register_profile(
     "seeded",
@@ -56,7 +56,7 @@ def new_database_url(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(new_database_url, tmp_path_factory):
     """Shared by all tests, which stay apart by having their own owners."""
-    with Server(tmp_path_factory.mktemp("server"), new_database_url()) as running:
+    with WarmServer(tmp_path_factory.mktemp("server"), new_database_url()) as running:
         yield running
 
 

@@ -22,8 +22,11 @@ from sqlalchemy import make_url
 from rlverdict.cli import main
 from rlverdict.store import keys
 from rlverdict.store.database import Database
+from tests import warm
 
 COMMAND = [sys.executable, "-m", "rlverdict"]
+# Each client would take 30 ms to load the certificates again.
+_TLS = httpx.create_ssl_context(trust_env=False)
 
 
 def rlverdict(*arguments, env=None, stdin=None, timeout=120):
@@ -70,7 +73,7 @@ def eventually(check, timeout_s=30):
 class Server:
     """`rlverdict serve` in a process of its own. It keeps its port across restarts."""
 
-    def __init__(self, home, database_url=None, arguments=(), env=None, port=0, preexec_fn=None):
+    def __init__(self, home, database_url=None, arguments=(), env=None, port=0):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.database_url = database_url or f"sqlite:///{self.home / 'rlverdict.db'}"
@@ -79,19 +82,17 @@ class Server:
             "RLVERDICT_DATABASE_URL": self.database_url,
             **(env or {}),
         }
-        self.arguments, self.port, self.preexec_fn = list(arguments), port, preexec_fn
+        self.arguments, self.port = list(arguments), port
         self.log = self.home / f"serve-{uuid.uuid4().hex[:8]}.log"
         self.process = None
 
+    def _launch(self, arguments, **options):
+        return subprocess.Popen([*COMMAND, *arguments], **options)
+
     def start(self):
         with self.log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, "serve", "--port", str(self.port), *self.arguments],
-                env={**os.environ, **self.env},
-                stdout=log,
-                stderr=log,
-                preexec_fn=self.preexec_fn,
-            )
+            arguments = ["serve", "--port", str(self.port), *self.arguments]
+            self.process = self._launch(arguments, env={**os.environ, **self.env}, stdout=log, stderr=log)
 
         def announced():
             assert self.process.poll() is None, self.log.read_text()
@@ -99,7 +100,8 @@ class Server:
 
         address = eventually(announced, 60)
         self.url, self.port = address[1], int(address[2])
-        httpx.get(f"{self.url}/healthz", timeout=30, trust_env=False).raise_for_status()
+        with self.http() as http:
+            http.get("/healthz").raise_for_status()
         return self
 
     def stop(self, number=signal.SIGTERM):
@@ -126,7 +128,13 @@ class Server:
 
     def http(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=_TLS)
+
+
+class WarmServer(Server):
+    """A `Server` that starts with its imports done."""
+
+    _launch = warm.Process
 
 
 def postgres_programs():

@@ -8,10 +8,16 @@ import pytest
 
 from benchmarks import bad_input, faults
 from rlverdict.store.database import Database
+from tests.harness import WarmServer
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="sets limits on a running process, as only Linux can"
 )
+
+
+@pytest.fixture(autouse=True)
+def warm_servers(monkeypatch):
+    monkeypatch.setattr(faults, "Server", WarmServer)
 
 
 def held(result):
@@ -61,7 +67,8 @@ def test_oversized_bodies(tmp_path):
     assert held(bad_input.oversized_bodies(tmp_path))["peak MB"] < 700
 
 
-def test_the_whole_openapi_document(tmp_path):
+def test_the_whole_openapi_document(tmp_path, monkeypatch):
+    monkeypatch.setattr(bad_input, "Server", WarmServer)
     done = held(bad_input.schema_fuzz(tmp_path, None, examples=3))
     assert done["requests"] > done["operations"] >= 55
 

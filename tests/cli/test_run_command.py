@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
+from tests import harness
 from tests.events import event, marked, paired
-from tests.harness import COMMAND, free_port, rlverdict
+from tests.harness import COMMAND, free_port
+from tests.warm import rlverdict
 
 ECHO = [sys.executable, "-c", "import sys; print(sys.stdin.read(), end='')"]
 
@@ -17,11 +19,11 @@ def run_json(text, *options, env=None):
 
 
 def test_output_passes_through_and_the_verdict_ends_it():
-    done = rlverdict(
+    done = harness.rlverdict(
         "run", "--require", "improved", "--", *ECHO, stdin="epoch 1\n" + marked(paired(5, 0, 20, 5))
     )
     assert done.returncode == 0 and done.stdout.startswith("epoch 1\nImproved: 16.7% to 83.3%")
-    assert "completed" in rlverdict("list").stdout
+    assert "completed" in harness.rlverdict("list").stdout
 
 
 def test_stderr_is_read_and_the_exit_status_passes_through():

@@ -11,7 +11,8 @@ import pytest
 from rlverdict import Client, InputError, Run
 from rlverdict.client import journal
 from rlverdict.service.destination import open_destination
-from tests.harness import Server, eventually, free_port, rlverdict
+from tests import warm
+from tests.harness import WarmServer, eventually, free_port, rlverdict
 
 
 @pytest.fixture
@@ -123,7 +124,7 @@ def test_resuming_counts_each_attempt_once(client):
 
 
 def test_events_wait_for_a_server_that_is_away(tmp_path):
-    server = Server(tmp_path / "server", port=free_port())
+    server = WarmServer(tmp_path / "server", port=free_port())
     key, url = server.new_key(), f"http://127.0.0.1:{server.port}"
     gave_up = Run(url=url, api_key=key)
     gave_up.log("baseline", "a", True)
@@ -148,7 +149,7 @@ def test_a_refused_run_waits_for_sync(client, server):
 def test_with_no_server_a_later_serve_shows_even_a_killed_run():
     script = "import os, rlverdict; r = rlverdict.Run('alone'); r.log('baseline', 'a', True); os.kill(os.getpid(), 9)"
     subprocess.run([sys.executable, "-c", script], check=False)
-    with Server(os.environ["RLVERDICT_HOME"]) as server, Client(server.url) as client:
+    with WarmServer(os.environ["RLVERDICT_HOME"]) as server, Client(server.url) as client:
         eventually(
             lambda: [(w.name, w.events, w.status) for w in client.workloads()] == [("alone", 1, "failed")]
         )
@@ -205,7 +206,7 @@ def test_a_run_delivered_late_does_not_override_a_later_one(client):
     with Run(workload_id=workload_id) as later:
         later.log("evaluation", "a", False)
         eventually(lambda: client.workload(workload_id).events)
-        assert rlverdict("sync").returncode == 0
+        assert warm.rlverdict("sync").returncode == 0
         assert client.workload(workload_id).status == "running"
     evaluation = client.summary(workload_id).phases.evaluation
     assert (evaluation.passed, evaluation.failed) == (1, 1)
@@ -222,8 +223,8 @@ def test_an_evaluation_that_trickles_in_during_training_is_numbered_from_one(cli
 def test_a_run_logged_to_a_wrong_address_can_be_redirected(client, server):
     with Run(url=f"{server.url}/wrong") as run:
         run.log("baseline", "a", True)
-    assert "--redirect" in rlverdict("sync").stdout
-    assert run.id in rlverdict("sync", "--redirect").stdout
+    assert "--redirect" in warm.rlverdict("sync").stdout
+    assert run.id in warm.rlverdict("sync", "--redirect").stdout
     assert client.workload(run.id).events == 1
 
 
@@ -240,9 +241,9 @@ def test_a_run_that_was_cut_short_passes_no_gate():
 def test_a_backup_holds_runs_that_were_still_in_the_spool(tmp_path):
     with Run() as run:
         run.log("baseline", "a", True)
-    assert rlverdict("backup", tmp_path / "copy.db").returncode == 0
+    assert warm.rlverdict("backup", tmp_path / "copy.db").returncode == 0
     env = {
         "RLVERDICT_DATABASE_URL": f"sqlite:///{tmp_path / 'copy.db'}",
         "RLVERDICT_HOME": str(tmp_path / "new"),
     }
-    assert run.id in rlverdict("list", env=env).stdout
+    assert run.id in warm.rlverdict("list", env=env).stdout

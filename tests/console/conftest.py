@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import Server
+from tests.harness import WarmServer
 
 expect.set_options(timeout=30_000)
 
@@ -25,7 +25,7 @@ def browser():
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
     """The browser sees no difference between the databases, so one will do."""
-    with Server(tmp_path_factory.mktemp("console")) as running:
+    with WarmServer(tmp_path_factory.mktemp("console")) as running:
         yield running
 
 

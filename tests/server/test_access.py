@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.events import event, report
-from tests.harness import Server, rlverdict
+from tests.harness import Server, WarmServer, rlverdict
 
 
 def test_only_the_owner_with_the_scope_gets_in(server):
@@ -57,7 +57,11 @@ def test_an_expired_key_is_refused(server):
 
 def test_two_servers_share_a_rate_limit(server, tmp_path):
     key = server.new_key(rate_limit=5)
-    with Server(tmp_path, server.database_url) as second, server.http(key) as one, second.http(key) as two:
+    with (
+        WarmServer(tmp_path, server.database_url) as second,
+        server.http(key) as one,
+        second.http(key) as two,
+    ):
         answers = [api.get("/v1/workloads") for api in (one, two) * 4]
     assert [answer.status_code for answer in answers] == [200] * 5 + [429] * 3
     assert 3500 < int(answers[-1].headers["retry-after"]) <= 3600

@@ -15,7 +15,7 @@ from tests.cloud_api import (
     simulation,
     step,
 )
-from tests.harness import Server
+from tests.harness import WarmServer
 
 
 def resources_of(stepped):
@@ -192,7 +192,7 @@ def test_steps_at_once_through_two_servers_are_all_applied(server, key, api, tmp
     source, short = simulation(api), environment(api, maxSteps=1)
     env, alone = (environment(api, source, maxSteps=60, targetTrafficPattern="ramp") for _ in range(2))
     with (
-        Server(tmp_path, server.database_url) as second,
+        WarmServer(tmp_path, server.database_url) as second,
         second.http(key) as other,
         ThreadPoolExecutor(8) as pool,
     ):

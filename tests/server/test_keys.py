@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.cloud_api import NO_OP, SHOP, answer, environment, refusal, simulation, submit
-from tests.harness import Server
+from tests.harness import WarmServer
 
 
 @pytest.fixture
@@ -178,7 +178,7 @@ def test_nothing_that_a_key_makes_exceeds_its_rate_or_expiry(server, asked):
 
 
 def test_open_registration_needs_none(tmp_path):
-    with Server(tmp_path, arguments=["--open-registration"]) as server, server.http() as nobody:
+    with WarmServer(tmp_path, arguments=["--open-registration"]) as server, server.http() as nobody:
         made = answer(nobody.post("/api/keys/register", json={"name": "n"}), 201)
         assert made["scopes"] == ["read", "write"]
         assert answer(nobody.get("/api/simulations", headers=bearer(made))) == []

@@ -7,7 +7,7 @@ import nodus
 import pytest
 
 from tests.events import paired, report
-from tests.harness import rlverdict
+from tests.warm import rlverdict
 
 TRAINER = """
 import os

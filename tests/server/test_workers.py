@@ -22,8 +22,9 @@ from rlverdict.store import eval_jobs
 from rlverdict.store.database import Database
 from rlverdict.wire.cloud.environments import EpisodeConfig, NewEnvironment
 from rlverdict.wire.cloud.simulations import NewSimulation
+from tests import warm
 from tests.cloud_api import NO_OP, SCALE_OUT, answer, batch, environment, evaluate, finished, step, submit
-from tests.harness import COMMAND, Postgres, Server, eventually, free_port
+from tests.harness import COMMAND, Postgres, WarmServer, eventually, free_port
 
 OWNER = "owner"
 LONG = [[NO_OP] * 1000] * 60
@@ -47,19 +48,26 @@ def now_of(database, job):
         return eval_jobs.find(connection, OWNER, job.job_id)
 
 
+def settings_of(database):
+    return os.environ | {"RLVERDICT_DATABASE_URL": str(database.url)}
+
+
 @contextmanager
-def worker(database, *arguments):
-    env = os.environ | {"RLVERDICT_DATABASE_URL": str(database.url)}
-    with subprocess.Popen([*COMMAND, "worker", *arguments], env=env, stdout=subprocess.DEVNULL) as process:
+def new_worker(database):
+    with subprocess.Popen([*COMMAND, "worker"], env=settings_of(database)) as process:
         try:
             yield process
         finally:
             process.kill()
 
 
+def worker(database, *arguments):
+    return warm.Process(["worker", *arguments], settings_of(database))
+
+
 def test_a_job_accepted_just_before_kill_9_completes_after_the_restart(tmp_path):
     actions = [SCALE_OUT, NO_OP, NO_OP]
-    with Server(tmp_path) as server, server.http(server.owner_key) as api:
+    with WarmServer(tmp_path) as server, server.http(server.owner_key) as api:
         env = environment(api)
         batch(api, env, actions)
         expected = evaluate(api, env, [actions] * 10)
@@ -76,7 +84,7 @@ def test_a_stopped_worker_hands_its_job_on_and_a_dead_one_loses_it(database):
     def status_is(status):
         return eventually(lambda: now_of(database, job).status == status, 60)
 
-    with worker(database) as stopped:
+    with new_worker(database) as stopped:
         status_is("running")
         stopped.send_signal(signal.SIGTERM)
         assert stopped.wait(30) == 0
@@ -174,7 +182,7 @@ def running_job(api):
 def test_a_job_outlasts_a_postgresql_restart_and_a_server_stops_during_one(tmp_path):
     with (
         Postgres() as cluster,
-        Server(tmp_path, cluster.new_database()) as server,
+        WarmServer(tmp_path, cluster.new_database()) as server,
         server.http(server.owner_key) as api,
     ):
         job = running_job(api)
@@ -195,7 +203,7 @@ def test_a_job_outlasts_a_full_disk(tmp_path):
     def limit_files(size):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    with Server(tmp_path) as server, server.http(server.owner_key) as api:
+    with WarmServer(tmp_path) as server, server.http(server.owner_key) as api:
         job = running_job(api)
         limit_files(2**16)
         eventually(lambda: "waits to store its result" in server.log.read_text())

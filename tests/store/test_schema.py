@@ -11,8 +11,9 @@ from sqlalchemy import create_engine
 from rlverdict import InputError
 from rlverdict.store import schema, transfer
 from rlverdict.store.database import Database
+from tests import warm
 from tests.events import event, paired, phase, report
-from tests.harness import Server, rlverdict
+from tests.harness import WarmServer, rlverdict
 
 
 def test_the_migrations_give_the_tables_that_the_queries_expect(new_database_url):
@@ -24,7 +25,7 @@ def test_a_database_of_the_first_schema_version_opens_whole(tmp_path):
     """The dump was written at version 0001 and must never be edited."""
     with closing(sqlite3.connect(tmp_path / "rlverdict.db")) as old:
         old.executescript(Path(__file__).with_name("version_0001.sql").read_text())
-    with Server(tmp_path) as server, server.http("rlv_first") as api:
+    with WarmServer(tmp_path) as server, server.http("rlv_first") as api:
         path = "/v1/workloads/wl_first"
         summary = api.get(f"{path}/rl-summary").json()
         assert (summary["comparison"]["change_pp"], summary["phases"]["training"]["mean_reward"]) == (
@@ -72,11 +73,11 @@ def test_a_live_backup_restores_into_either_kind(server, key, api, new_database_
     path = report(api, paired(5, 1, 20, 2500) + phase("training", 1, 3, step=1))
     backup, target = tmp_path / "backup.db", new_database_url()
     assert rlverdict("backup", backup, env=server.env).returncode == 0
-    assert "exists" in rlverdict("backup", backup, env=server.env).stderr
+    assert "exists" in warm.rlverdict("backup", backup, env=server.env).stderr
     move = ("move", "--from", f"sqlite:///{backup}", "--to", target)
     assert rlverdict(*move).returncode == 0
-    assert "already" in rlverdict(*move).stderr
-    with Server(tmp_path / "restored", target) as restored, restored.http(key) as copy:
+    assert "already" in warm.rlverdict(*move).stderr
+    with WarmServer(tmp_path / "restored", target) as restored, restored.http(key) as copy:
         for part in ("rl-summary", "rl-verdict", "export"):
             assert copy.get(f"{path}/{part}").content == api.get(f"{path}/{part}").content
         assert json.loads(copy.get(report(copy, [event("baseline", "a")])).content)["events"] == 1

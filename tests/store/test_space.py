@@ -21,7 +21,7 @@ from rlverdict.wire.event import Event
 from rlverdict.wire.workload import Batch, NewWorkload
 from tests.cloud_api import NO_OP, answer, environment, finished, simulation, step, submit
 from tests.events import event, report
-from tests.harness import Server, eventually
+from tests.harness import WarmServer, eventually
 from tests.released.test_stored_data import restore
 
 MIB = 2**20
@@ -86,7 +86,7 @@ def test_a_run_says_what_it_takes_and_deleting_it_gives_that_back(tmp_path, rele
 
 
 def test_retention_deletes_only_what_has_been_idle(new_database_url, tmp_path, monkeypatch):
-    with Server(tmp_path, new_database_url()) as server, server.http(server.owner_key) as api:
+    with WarmServer(tmp_path, new_database_url()) as server, server.http(server.owner_key) as api:
         old_run, kept_run, fed_run = (report(api, [event("baseline", "a")]) for _ in range(3))
         answer(api.patch(kept_run, json={"tags": ["Keep"]}))
         old_shop, stepped_shop = simulation(api), simulation(api)
@@ -113,7 +113,7 @@ def test_a_server_applies_the_retention_setting(tmp_path):
     with closing(sqlite3.connect(tmp_path / "rlverdict.db")) as connection, connection:
         connection.execute("UPDATE workloads SET updated_at = 0 WHERE id = ?", [old])
     with (
-        Server(tmp_path, env={"RLVERDICT_RETENTION_DAYS": "7"}) as server,
+        WarmServer(tmp_path, env={"RLVERDICT_RETENTION_DAYS": "7"}) as server,
         server.http(server.owner_key) as api,
     ):
         eventually(lambda: api.get(f"/v1/workloads/{old}").status_code == 404)
