@@ -13,8 +13,9 @@ demo: .venv/installed
 	$(BIN)/rlverdict demo
 
 # Idle BLAS threads spin in each of the many processes that the tests start.
-test: .venv/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+# Three workers keep two cores busy, since some tests wait for timeouts. tests/conftest.py orders the files.
+test: .venv/compiled
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -57,6 +58,12 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --python .venv $(PINNED) --editable '.[dev]'
 	touch $@ .venv/installed
+
+# The kernel and the bytecode, which each worker would otherwise compile at once. The tests report any error.
+.venv/compiled: .venv/installed-dev $(wildcard src/rlverdict/cloud/kernel/*.py)
+	-$(BIN)/python -m tests.compile_kernel
+	-$(BIN)/pytest --collect-only >/dev/null
+	touch $@
 
 # The trainers and the peers get environments of their own, so that their pins and ours cannot clash.
 .venv-trainers/installed: pyproject.toml

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,6 +20,34 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# These start first, or one process would still be busy with them long after the others had finished.
+SLOWEST = (
+    "tests/server/test_workers.py",
+    "tests/test_faults.py",
+    "tests/console/",
+    "tests/cli/",
+    "tests/audit/",
+    "tests/test_docs.py",
+    "tests/client/",
+    "tests/server/",
+    "tests/store/",
+    "tests/released/",
+    "tests/readers/",
+    "tests/cheating/",
+    "tests/cloud/",
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST), True].index(True))
+
+
+def pytest_collection_finish():
+    # Each full collection would otherwise walk every module that any test imports.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
