@@ -6,13 +6,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import WarmServer
 
+# The headless shell is Chromium without its windows, each of which takes a second of CPU to open.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
 def browser():
     """It ends with this package, since Playwright holds the thread's event loop."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
     with sync_playwright() as playwright:
