@@ -44,10 +44,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST), True].index(True))
 
 
-def pytest_collection_finish():
-    # Each full collection would otherwise walk every module that any test imports.
-    gc.freeze()
+def pytest_configure():
+    # The collector would otherwise walk every module that any test imports, again and again.
     gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -70,7 +73,8 @@ def postgres():
     if postgres_programs() is None:
         # CI installs it, and must not pass by skipping.
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
-    with Postgres() as cluster:
+    # Only a crash of the machine would show the difference.
+    with Postgres("-c fsync=off") as cluster:
         yield cluster
 
 

@@ -146,8 +146,8 @@ def postgres_programs():
 class Postgres:
     """A throwaway PostgreSQL cluster."""
 
-    def __init__(self):
-        self.port = free_port()
+    def __init__(self, options=""):
+        self.port, self.options = free_port(), options
         self.folder = Path(tempfile.mkdtemp(prefix="rlverdict-postgres-"))
         # PostgreSQL refuses to run as root.
         self._user = "postgres" if os.geteuid() == 0 else None
@@ -167,7 +167,7 @@ class Postgres:
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=300"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=300 {self.options}"
         self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
         return self
 
