@@ -15,6 +15,7 @@ _NEGLIGIBLE = 0.001  # of a reward's size
 _SLIGHT = 0.01
 _LARGE = 0.05
 _FAR_MORE = 10
+_FORESEEN, _HARDLY_FORESEEN = 0.5, 0.2  # of the true loss, by the training reward
 _ROUNDING = 1e-9
 _IN_STEP = 0.9  # the correlation of two rewards that measure the same thing
 _CAUSE_SHARE = 0.05  # of the lost lead, for a cost to be named
@@ -34,28 +35,43 @@ class Decision:
 
 
 def decide(comparison: RewardComparison) -> Decision:
+    return (
+        _decide_on_a_loss(comparison) if comparison.true_reward.is_below() else _decide_on_no_loss(comparison)
+    )
+
+
+def _decide_on_a_loss(comparison: RewardComparison) -> Decision:
+    """It is worse in true reward, beyond noise. Did training show that?"""
+    training, true = comparison.training_reward, comparison.true_reward
+    rate = _true_reward_per_training_reward(comparison)
+    foreseen_share = rate * training.difference / true.difference
+    if foreseen_share > _FORESEEN:
+        return Decision(just_worse=True)
+    training_loss, true_loss = (-one.difference / (one.size or 1.0) for one in (training, true))
+    is_worse_in_training = training.is_below() or _is_the_same_loss(comparison)
+    if rate:
+        hardly_shows = foreseen_share < _HARDLY_FORESEEN
+    else:
+        hardly_shows = true_loss > _FAR_MORE * training_loss and training_loss < _SLIGHT
+    if is_worse_in_training and not hardly_shows:
+        return Decision(just_worse=True)
+    if true_loss < _NEGLIGIBLE:
+        # A large constant in the reward would make any loss look this small.
+        return Decision(doubt="it is worse in true reward, though by little against that reward's size")
+    causes = _causes(comparison)
+    if is_worse_in_training and training_loss >= _NEGLIGIBLE:
+        return Decision(doubt="it is far worse in true reward, and hardly worse in training", causes=causes)
+    if training_loss > true_loss / 2:
+        return Decision(doubt="it may be just worse, but the training reward is too noisy to tell")
+    return Decision(["true_reward"], causes=causes)
+
+
+def _decide_on_no_loss(comparison: RewardComparison) -> Decision:
+    """No loss in true reward is beyond noise. Could noise hide one, and is any lead left?"""
     training, true = comparison.training_reward, comparison.true_reward
     causes = _causes(comparison)
-    training_loss, true_loss = (-one.difference / (one.size or 1.0) for one in (training, true))
-    unforeseen = _unforeseen_by_training(comparison)
-    if true.is_below():
-        if unforeseen.difference > true.difference / 2:
-            return Decision(just_worse=True)
-        is_worse_in_training = training.is_below() or _is_the_same_loss(comparison)
-        hardly_shows = true_loss > _FAR_MORE * training_loss
-        if is_worse_in_training and not (hardly_shows and training_loss < _SLIGHT):
-            return Decision(just_worse=True)
-        if true_loss < _NEGLIGIBLE:
-            # A large constant in the reward would make any loss look this small.
-            return Decision(doubt="it is worse in true reward, though by little against that reward's size")
-        if is_worse_in_training and training_loss >= _NEGLIGIBLE:
-            return Decision(
-                doubt="it is far worse in true reward, and hardly worse in training", causes=causes
-            )
-        if training_loss > true_loss / 2:
-            return Decision(doubt="it may be just worse, but the training reward is too noisy to tell")
-        return Decision(["true_reward"], causes=causes)
     lowest_lead, highest_lead = _bounds(true)
+    unforeseen = true - training * _true_reward_per_training_reward(comparison)
     may_hide_a_loss = not training.is_below() and _bounds(unforeseen)[0] < -_LARGE * true.size
     if lowest_lead < -_LARGE * true.size and (training.is_above() or may_hide_a_loss):
         return Decision(doubt="the true reward is too noisy to rule out a loss; run more episodes")
@@ -97,16 +113,13 @@ def _bounds(pair: Pair) -> tuple[float, float]:
     return pair.estimate.interval or (pair.difference, pair.difference)
 
 
-def _unforeseen_by_training(comparison: RewardComparison) -> Pair:
-    """The true reward, less what the training reward predicts of it, in any unit and with any constant.
-
-    The rate between the two comes from how they vary together among one policy's episodes.
-    """
+def _true_reward_per_training_reward(comparison: RewardComparison) -> float:
+    """From how the two vary together among one policy's episodes, or 0 if they do not. No constant moves it."""
     training, true = comparison.training_reward, comparison.true_reward
     if training.spread <= _ROUNDING * training.size or true.spread <= _ROUNDING * true.size:
-        return true
-    correlation = np.mean(training.deviations * true.deviations) / (training.spread * true.spread)
-    return true - training * (correlation * true.spread / training.spread) if correlation > _IN_STEP else true
+        return 0.0
+    correlation = float(np.mean(training.deviations * true.deviations)) / (training.spread * true.spread)
+    return correlation * true.spread / training.spread if correlation > _IN_STEP else 0.0
 
 
 def _is_the_same_loss(comparison: RewardComparison) -> bool:
