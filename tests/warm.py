@@ -154,7 +154,8 @@ if __name__ == "__main__":
 
     gc.disable()
     for module in LOADED:
-        importlib.import_module(module)
+        with suppress(ModuleNotFoundError):  # some come only with the development tools
+            importlib.import_module(module)
     build_app()
     load_simulator()
     # A collection would otherwise touch, and so copy, every page in every child.
