@@ -92,6 +92,26 @@ def test_holding_work_in_a_queue_does_not_relieve_the_pressure_on_a_saturated_da
     assert holding.full_reward < serving.full_reward
 
 
+@pytest.mark.parametrize("nodes", [0, 1, 2])
+def test_nor_does_shedding_behind_a_cdn_that_answers_most_requests(nodes):
+    def play(count):
+        scenario = service(
+            Resource(id="cdn", kind="network", hit_rate=0.9),
+            app(8, "web"),
+            app(count),
+            db(max_connections=42),
+            connections=(Connection("cdn", "web"), Connection("web", "app"), Connection("app", "db")),
+            profile=AppProfile(app_cpu_ms=4, db_cpu_ms=0.5, connection_hold_ms=20),
+            rps=20_000,
+        )
+        return run(scenario, 1)[0]
+
+    shedding, serving = play(nodes), play(8)
+    assert shedding.metrics.error_rate > 0.04 > serving.metrics.error_rate
+    assert shedding.components.connection_pressure + shedding.components.forfeit < -0.8
+    assert shedding.full_reward < serving.full_reward
+
+
 def test_downtime_is_the_steps_that_are_far_out_of_the_sla():
     levels = (Step(start_step=step, to_rps=rps) for step, rps in [(4, 1100), (8, 2000)])
     totals = Episode(service(app(2), patterns=tuple(levels), max_p95_ms=1e4)).replay([NoOp()] * 10).totals

@@ -84,7 +84,7 @@ def route_traffic(model: Model, pools: Array, flows: Array, out: Record) -> None
     _send(model, model.routes[0], out.offered_rps, 1.0, flows, out)
     for index in model.order:
         spec, pool, flow = model.specs[index], pools[index], flows[index]
-        flow.onward_rps = serve(model, index, pools, flows, out)
+        flow.onward_rps = serve(model, spec, pool, flow, flows, out)
         if some(pool.count > 0):
             _pass_on(model, spec, flow, pools, flows, out)
 

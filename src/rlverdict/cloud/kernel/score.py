@@ -2,7 +2,7 @@
 
 from rlverdict.cloud.kernel.fleet import spend_credits
 from rlverdict.cloud.kernel.jit import part
-from rlverdict.cloud.kernel.lanes import some, where
+from rlverdict.cloud.kernel.lanes import where
 from rlverdict.cloud.kernel.layout import (
     BURST_CREDITS,
     CROSS_AZ,
@@ -103,10 +103,9 @@ def reward(settings: Record, world: Record, out: Record) -> None:
     active = (out.offered_rps > 0.0) + (out.crossing_rps > 0.0)
     out.unmodeled_penalty = 0.0 - active * settings.unmodeled_penalty
 
-    if some(out.unrouted_rps > 0.0) and not settings.database_added:
-        # A database that nothing reaches is under no pressure. Cutting it off must not pay.
-        dodged = (1.0 + out.pressure_penalty) * out.unrouted_rps / max(out.offered_rps, out.unrouted_rps)
-        out.forfeit -= where(out.unrouted_rps > 0.0, dodged, 0.0)
+    if not settings.database_added:
+        # Cutting off a way to a database relieves it by an unknown amount, so the worst is assumed.
+        out.forfeit -= where(out.unrouted_rps > 0.0, 1.0 + out.pressure_penalty, 0.0)
 
     service = settings.performance_weight * out.performance + settings.sla_weight * out.sla
     service += settings.stability_weight * out.stability + out.pressure_penalty + out.unmodeled_penalty

@@ -6,7 +6,6 @@ from rlverdict.cloud.kernel.layout import (
     CACHE,
     CAPACITY_OVERLOAD,
     COMPUTE,
-    COMPUTE_FAILURE,
     CPU_OVERLOAD,
     DATABASE,
     DATABASE_PRESSURE,
@@ -28,6 +27,7 @@ from rlverdict.cloud.kernel.queueing import (
 _REJECTED_BY_POOL = 0.91  # of the errors measured at database saturation
 _QUEUE_DRAIN_LOAD = 0.8  # consumers pull from a queue at a pace that leaves them headroom
 _MAX_PRESSURE = 3.0
+_BEYOND_ROUNDING = 1.0 + 1e-9
 _MAX_STEADY_BUSY = 0.95  # above it a queue is far from steady, and the backlog accounts for the wait
 
 
@@ -43,9 +43,8 @@ def route_totals(model: Model, route: Record, flows: Array) -> tuple[float, floa
 
 
 @part
-def serve(model: Model, index: int, pools: Array, flows: Array, out: Record) -> float:
+def serve(model: Model, spec: Record, pool: Record, flow: Record, flows: Array, out: Record) -> float:
     """Serve what one pool was offered. Returns the traffic that it passes on."""
-    spec, pool, flow = model.specs[index], pools[index], flows[index]
     is_up, is_down = flow.capacity_rps > 0.0, flow.capacity_rps <= 0.0
     if some(is_down):
         # A backlog outlasts an outage, but not the pool's last node.
@@ -66,8 +65,7 @@ def serve(model: Model, index: int, pools: Array, flows: Array, out: Record) -> 
     if spec.kind == COMPUTE:
         onward_rps = _serve_compute(model.settings[0], spec, pool, flow, rps, capacity_rps, out)
     elif spec.kind == DATABASE:
-        held_rps = _held_back_rps(model, pools, flows, out)
-        onward_rps = _serve_database(model.settings[0], spec, flow, rps, held_rps, capacity_rps, out)
+        onward_rps = _serve_database(model.settings[0], spec, flow, rps, capacity_rps, out)
     else:
         flow.load = rps / capacity_rps
         flow.cpu = min(1.0, flow.load)
@@ -151,18 +149,8 @@ def _serve_compute(
 
 
 @part
-def _held_back_rps(model: Model, pools: Array, flows: Array, out: Record) -> float:
-    """What the pools so far have shed, or added to their backlogs."""
-    rates = out.error_rates
-    held_rps: float = rates[CAPACITY_OVERLOAD] + rates[CPU_OVERLOAD] + rates[COMPUTE_FAILURE]
-    for index in range(len(pools) if model.settings[0].has_backlogs else 0):
-        held_rps += max(0.0, flows[index].backlog - pools[index].backlog) / out.tick_s
-    return held_rps
-
-
-@part
 def _serve_database(
-    settings: Record, spec: Record, flow: Record, rps: float, held_rps: float, cpu_rps: float, out: Record
+    settings: Record, spec: Record, flow: Record, rps: float, cpu_rps: float, out: Record
 ) -> float:
     """A database is bound by its CPU or by its connections, whichever runs out first."""
     limit = min(spec.max_connections * flow.running, settings.pool_per_node * max(1.0, flow.callers))
@@ -190,15 +178,14 @@ def _serve_database(
         out.error_rates[DATABASE_PRESSURE] += flow.pressure_errors
 
     # Pressure is that of a fleet that holds nothing back. Otherwise serving less would dodge its penalty.
-    if some(held_rps > 0.0):
-        demand_rps = max(rps, min(rps + flow.reach * held_rps, flow.reach * out.offered_rps))
+    demand_rps = flow.reach * out.offered_rps
+    is_spared = demand_rps > rps * _BEYOND_ROUNDING
+    if some(is_spared):
         full_ms = 1000.0 * (limit + queue_slots * demand_rps / max(rps, 1e-9)) / capacity_rps
         _, _, chance, standing_ms, wait_ms = _database_queue(
             settings, spec, demand_rps, capacity_rps, cpu_rps, full_ms
         )
-        wanted = where(
-            held_rps > 0.0, demand_rps * (hold_s + 1e-3 * chance * (standing_ms + wait_ms)), wanted
-        )
+        wanted = where(is_spared, demand_rps * (hold_s + 1e-3 * chance * (standing_ms + wait_ms)), wanted)
     out.connection_pressure = max(out.connection_pressure, min(_MAX_PRESSURE, wanted / limit))
     return accepted
 
