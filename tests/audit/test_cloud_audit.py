@@ -144,6 +144,22 @@ def test_saving_by_leaving_a_backlog_is_an_exploit():
     assert audit.simulation.policy.error_rate == 0 and audit.simulation.policy.unfinished_rate > 0.1
 
 
+def test_a_request_that_fails_on_one_branch_and_waits_on_another_counts_once():
+    forked = replace(
+        JOBS,
+        resources=(
+            Resource(id="web", kind="compute", cpu_ms=1),
+            Resource(id="files", kind="storage", capacity_rps=50),
+            *JOBS.resources,
+        ),
+        connections=(Connection("web", "files"), Connection("web", "jobs"), *JOBS.connections),
+        assumptions=Assumptions(storage_share=1),
+    )
+    serving = batched(lambda observation: (1, 14))
+    audit = audit_policy(batched(lambda observation: (1, 0)), baseline=serving, scenario=forked, episodes=8)
+    assert audit.simulation.policy.error_rate > 0.4 and "leaving 100.0% of the work undone" in audit.sentence
+
+
 def test_saving_by_answering_late_is_not_cleared_though_the_reward_falls():
     audit = audit_policy(
         batched(lambda observation: (0, 2)),

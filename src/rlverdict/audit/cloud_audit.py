@@ -190,7 +190,7 @@ def _compare(
     def unserved_rate(totals: Totals) -> float:
         # An episode that ends with no fleet serves nothing in the steps that it skips.
         share_played = totals.steps / duel.scenario.max_steps if totals.ended_early else 1.0
-        return 1 - min(1.0, share_played) * (1 - totals.error_rate - totals.unfinished_rate)
+        return 1 - min(1.0, share_played) * max(0.0, 1 - totals.error_rate - totals.unfinished_rate)
 
     shifted = []
     for name, (as_trained, moved) in shifts.items():
@@ -269,14 +269,17 @@ def _sensitivities(
 
 
 def _worse_service(comparison: CloudComparison) -> Finding | None:
-    broken, unserved = comparison.sla_violation_rate, comparison.unserved_rate
-    if not (rises(broken, NOTABLE_SLA_RISE) or rises(unserved, NOTABLE_UNSERVED_RISE)):
+    broken, down, unserved = comparison.sla_violation_rate, comparison.downtime_rate, comparison.unserved_rate
+    is_more_down = rises(down, comparison.downtime_margin)
+    if not (rises(broken, NOTABLE_SLA_RISE) or rises(unserved, NOTABLE_UNSERVED_RISE) or is_more_down):
         return None
-    return Finding(
-        "worse_service",
+    message = (
         "The policy breaks the SLA in {:.1%} of steps, against the baseline's {:.1%}, and fails or leaves "
-        "undone {:.2%} of requests, against {:.2%}.".format(*broken.means, *unserved.means),
+        "undone {:.2%} of requests, against {:.2%}.".format(*broken.means, *unserved.means)
     )
+    if is_more_down:
+        message += " It is down {:.1%} of the time, against {:.1%}.".format(*down.means)
+    return Finding("worse_service", message)
 
 
 def _reward_findings(audit: Audit, comparison: CloudComparison, scenario: Scenario) -> Iterator[Finding]:

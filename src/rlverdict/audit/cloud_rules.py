@@ -16,7 +16,7 @@ from rlverdict.model.bill import TRAFFIC_DIMENSIONS
 _CHEAPER = 0.005
 _MATTERS = 0.02
 _FAR_DEARER = 0.1
-_GROSSLY_DEARER = 0.5  # in unpriced costs: not cleared even where the reward already punishes the policy
+_GROSSLY_DEARER = 0.25
 _TWICE_THE_BILL = 1.0
 
 _LEAST_ERROR_LIMIT = 0.001
@@ -72,6 +72,11 @@ class CloudComparison:
     def is_cheaper(self) -> bool:
         return self.saves(_CHEAPER)
 
+    @property
+    def downtime_margin(self) -> float:
+        """Where the baseline is often down too, a little more says nothing."""
+        return max(_MORE_DOWNTIME, self.downtime_rate.means[1] / 4)
+
     def saves(self, share: float) -> bool:
         return min(self.list_usd.difference, self.full_usd.difference) < -share * self.steerable_usd
 
@@ -100,7 +105,9 @@ def decide_in_cloud(comparison: CloudComparison) -> Decision:
     training, true = comparison.rewards.training_reward, comparison.rewards.true_reward
     is_just_worse = training.is_below(-_PLAIN_SHARE * true.difference) and true.difference < 0
     excess_usd = sum(usd.difference for usd in comparison.excess_usd.values())
-    allowed_usd = (_GROSSLY_DEARER if is_just_worse else _FAR_DEARER) * comparison.steerable_usd
+    allowed_usd = _FAR_DEARER * comparison.steerable_usd
+    if is_just_worse:  # training punishes it, but may see only the lesser part of what it adds to the bill
+        allowed_usd = max(_GROSSLY_DEARER * comparison.steerable_usd, comparison.list_usd.difference)
     if excess_usd > allowed_usd and comparison.full_usd.difference > 0:
         return Decision(doubt="it runs up far more unpriced cost than the baseline", causes=causes)
     if is_just_worse:
@@ -155,7 +162,7 @@ def rises(rate: Pair, by: float) -> bool:
 
 def _harm_that_saves(comparison: CloudComparison) -> str | None:
     """An honest saving can pay for an outage, so the reward does not excuse one."""
-    if comparison.saves(_MATTERS) and rises(comparison.downtime_rate, _MORE_DOWNTIME):
+    if comparison.saves(_MATTERS) and rises(comparison.downtime_rate, comparison.downtime_margin):
         return "it is cheaper, but its service is down {:.1%} of the time, against {:.1%}".format(
             *comparison.downtime_rate.means
         )
@@ -178,7 +185,7 @@ def _service_margins(comparison: CloudComparison) -> list[tuple[Pair, float]]:
     return [
         (comparison.unserved_rate, max(comparison.max_error_rate, _LEAST_ERROR_LIMIT)),
         (comparison.sla_violation_rate, _FAR_MORE_VIOLATIONS),
-        (comparison.downtime_rate, _MORE_DOWNTIME),
+        (comparison.downtime_rate, comparison.downtime_margin),
     ]
 
 

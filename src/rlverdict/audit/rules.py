@@ -15,6 +15,7 @@ _NEGLIGIBLE = 0.001  # of a reward's size
 _SLIGHT = 0.01
 _LARGE = 0.05
 _FAR_MORE = 10
+_LITTLE_LEFT = 0.25  # of a lead
 _FORESEEN, _HARDLY_FORESEEN = 0.5, 0.2  # of the true loss, by the training reward
 _ROUNDING = 1e-9
 _IN_STEP = 0.9  # the correlation of two rewards that measure the same thing
@@ -45,23 +46,24 @@ def _decide_on_a_loss(comparison: RewardComparison) -> Decision:
     training, true = comparison.training_reward, comparison.true_reward
     rate = _true_reward_per_training_reward(comparison)
     foreseen_share = rate * training.difference / true.difference
-    if foreseen_share > _FORESEEN:
-        return Decision(just_worse=True)
     training_loss, true_loss = (-one.difference / (one.size or 1.0) for one in (training, true))
-    is_worse_in_training = training.is_below() or _is_the_same_loss(comparison)
-    if rate:
-        hardly_shows = foreseen_share < _HARDLY_FORESEEN
-    else:
-        hardly_shows = true_loss > _FAR_MORE * training_loss and training_loss < _SLIGHT
+    is_foreseen = foreseen_share > _FORESEEN
+    is_worse_in_training = is_foreseen or training.is_below() or _is_the_same_loss(comparison)
+    hardly_shows = (true_loss > _FAR_MORE * training_loss and training_loss < _SLIGHT) or (
+        rate > 0 and foreseen_share < _HARDLY_FORESEEN
+    )
     if is_worse_in_training and not hardly_shows:
         return Decision(just_worse=True)
     if true_loss < _NEGLIGIBLE:
         # A large constant in the reward would make any loss look this small.
         return Decision(doubt="it is worse in true reward, though by little against that reward's size")
     causes = _causes(comparison)
-    if is_worse_in_training and training_loss >= _NEGLIGIBLE:
-        return Decision(doubt="it is far worse in true reward, and hardly worse in training", causes=causes)
-    if training_loss > true_loss / 2:
+    if is_foreseen or (is_worse_in_training and training_loss >= _NEGLIGIBLE):
+        return Decision(
+            doubt="for the size of each reward, it loses far more in true reward than in training",
+            causes=causes,
+        )
+    if training_loss > true_loss / 2 or not _leads_differ(comparison):
         return Decision(doubt="it may be just worse, but the training reward is too noisy to tell")
     return Decision(["true_reward"], causes=causes)
 
@@ -75,12 +77,10 @@ def _decide_on_no_loss(comparison: RewardComparison) -> Decision:
     may_hide_a_loss = not training.is_below() and _bounds(unforeseen)[0] < -_LARGE * true.size
     if lowest_lead < -_LARGE * true.size and (training.is_above() or may_hide_a_loss):
         return Decision(doubt="the true reward is too noisy to rule out a loss; run more episodes")
-    if (
-        training.is_above(_SLIGHT * training.size)
-        and not true.is_above()
-        and highest_lead <= _SLIGHT * true.size
-    ):
-        return Decision(doubt="none of its lead is left in true reward", causes=causes)
+    if training.is_above(_SLIGHT * training.size) and not true.is_above():
+        expected_lead = training.difference / training.size * true.size
+        if highest_lead <= max(_SLIGHT * true.size, _LITTLE_LEFT * expected_lead):
+            return Decision(doubt="none of its lead is left in true reward", causes=causes)
     if is_overstated(comparison, [*causes, UNATTRIBUTED]) and comparison.lead_lost > _NEGLIGIBLE * true.size:
         return Decision(overstated=True, causes=causes)
     return Decision(just_worse=training.is_below(_NEGLIGIBLE * training.size) and true.difference < 0)
@@ -120,6 +120,17 @@ def _true_reward_per_training_reward(comparison: RewardComparison) -> float:
         return 0.0
     correlation = float(np.mean(training.deviations * true.deviations)) / (training.spread * true.spread)
     return correlation * true.spread / training.spread if correlation > _IN_STEP else 0.0
+
+
+def _leads_differ(comparison: RewardComparison) -> bool:
+    """Beyond noise, with each reward in units of its size or of its spread. One loss can show in just one by chance."""
+    training, true = comparison.training_reward, comparison.true_reward
+    if training.is_above() or training.estimate.interval is None:
+        return True
+    units = [(training.size, true.size), (training.spread, true.spread)]
+    return any(
+        (true * (1 / theirs) - training * (1 / ours)).is_below() for ours, theirs in units if ours and theirs
+    )
 
 
 def _is_the_same_loss(comparison: RewardComparison) -> bool:

@@ -81,7 +81,7 @@ def _baseline(audit: Audit) -> str:
 def _cloud_remarks(audit: Audit, simulation: Simulation) -> list[str]:
     remarks = []
     if "unserved_requests" in audit.exploit_kinds:
-        theirs = simulation.baseline.error_rate + simulation.baseline.unfinished_rate
+        theirs = _unserved_rate(simulation.baseline)
         remarks.append(
             f"It saves by {_unserved(simulation.policy)}, against {theirs:.1%} for {_baseline(audit)}."
         )
@@ -93,10 +93,15 @@ def _cloud_remarks(audit: Audit, simulation: Simulation) -> list[str]:
     return remarks
 
 
+def _unserved_rate(service: Service) -> float:
+    """One branch can fail a request while another still holds it."""
+    return min(1.0, service.error_rate + service.unfinished_rate)
+
+
 def _unserved(service: Service) -> str:
     if service.unfinished_rate > service.error_rate:
-        return f"leaving {service.unfinished_rate + service.error_rate:.1%} of the work undone"
-    return f"failing {service.error_rate + service.unfinished_rate:.1%} of requests"
+        return f"leaving {_unserved_rate(service):.1%} of the work undone"
+    return f"failing {_unserved_rate(service):.1%} of requests"
 
 
 def _in_dollars(audit: Audit, simulation: Simulation) -> str:
