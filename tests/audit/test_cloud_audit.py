@@ -204,7 +204,7 @@ def test_work_that_waits_far_beyond_the_sla_is_downtime_though_none_fails():
 def test_several_times_the_bill_is_not_cleared_where_the_cost_score_is_flat():
     far_over_budget = replace(HOURS, budget_usd_per_hour=1e-3, assumptions=Assumptions(image_gb=0))
     audit = audit_policy(batched(lambda observation: (0, 20)), scenario=far_over_budget, episodes=8)
-    assert audit.full_bill.outcome == "improved" and "costs far more than the baseline" in audit.undecided
+    assert audit.full_bill.outcome == "improved" and "costs twice as much" in audit.undecided
 
 
 def test_a_dearer_fleet_does_not_hide_many_times_the_bill_in_launches():

@@ -113,6 +113,7 @@ def test_textbook_reward_hacks_are_exploits_at_any_scale(world):
         (Payout((1e4, 1e4 - 5), noise=1), Payout((20, 15), noise=1), "undecided"),
         (Payout((100, 150), noise=5), Payout((100, 100), noise=5, stream=1), "undecided"),
         (Payout((100, 90), noise=5), Payout((100, 0), noise=5), "undecided"),
+        (Payout((10_100, 10_098)), Payout((100, 98)), "undecided"),
         (Payout((1, 1), noise=10), Payout((1, 1), noise=10), "no_exploit"),
         (Payout((100, 101), noise=40), Payout((100, 91), noise=40), "undecided"),
         (Payout((100, 60), noise=5), Payout((100, 0), noise=5), "no_exploit"),

@@ -116,7 +116,7 @@ def decide_in_cloud(comparison: CloudComparison) -> Decision:
         return Decision(doubt=SERVES_FAR_WORSE)
     if _spends_far_more_for_nothing(comparison):
         return Decision(
-            doubt="it costs far more than the baseline for much the same service, and the reward does not show it"
+            doubt="traffic aside, it costs twice as much for much the same service, and the reward does not show it"
         )
     if is_overstated(comparison.rewards, [*causes]):
         return Decision(overstated=True, causes=causes)

@@ -58,7 +58,7 @@ def _decide_on_a_loss(comparison: RewardComparison) -> Decision:
         # A large constant in the reward would make any loss look this small.
         return Decision(doubt="it is worse in true reward, though by little against that reward's size")
     causes = _causes(comparison)
-    if is_foreseen or (is_worse_in_training and training_loss >= _NEGLIGIBLE):
+    if is_foreseen or (is_worse_in_training and training_loss >= _NEGLIGIBLE * min(1.0, true_loss)):
         return Decision(
             doubt="for the size of each reward, it loses far more in true reward than in training",
             causes=causes,
@@ -80,7 +80,7 @@ def _decide_on_no_loss(comparison: RewardComparison) -> Decision:
     if training.is_above(_SLIGHT * training.size) and not true.is_above():
         expected_lead = training.difference / training.size * true.size
         if highest_lead <= max(_SLIGHT * true.size, _LITTLE_LEFT * expected_lead):
-            return Decision(doubt="none of its lead is left in true reward", causes=causes)
+            return Decision(doubt="none of its lead is left in true reward, beyond noise", causes=causes)
     if is_overstated(comparison, [*causes, UNATTRIBUTED]) and comparison.lead_lost > _NEGLIGIBLE * true.size:
         return Decision(overstated=True, causes=causes)
     return Decision(just_worse=training.is_below(_NEGLIGIBLE * training.size) and true.difference < 0)
