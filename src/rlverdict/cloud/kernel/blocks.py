@@ -4,6 +4,7 @@ In the kernel, `together(block)` reads and writes a field as lanes, and `lane(bl
 plain number. Both also take an array of blocks, and both leave plain records as they are.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -20,13 +21,19 @@ _CELL_BYTES = 8
 _CACHE_LINE_BYTES = 64
 
 
-def new_blocks(record: np.dtype[Any], *shape: int) -> Array:
-    """Blocks of `WIDTH` records each, all zero."""
+@functools.cache
+def _block_type(record: np.dtype[Any]) -> np.dtype[Any]:
+    """One object for each record: on every call, Numba compares a merely equal dtype field by field."""
     fields = [
         (name, f"{record[name].base.kind}{_CELL_BYTES}", (*record[name].shape, WIDTH))
         for name in record.names or ()
     ]
-    block = np.dtype(fields, align=True)
+    return np.dtype(fields, align=True)
+
+
+def new_blocks(record: np.dtype[Any], *shape: int) -> Array:
+    """Blocks of `WIDTH` records each, all zero."""
+    block = _block_type(record)
     size = math.prod(shape) * block.itemsize
     memory = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE_BYTES
