@@ -55,7 +55,7 @@ def test_the_native_vector_env_equals_single_envs_across_autoresets(scenario, pr
 def test_threads_change_nothing(monkeypatch):
     def make(cores):
         monkeypatch.setattr("rlverdict.cloud.env.usable_cores", lambda: cores)
-        envs = AutoscaleVectorEnv(1601, SHORT)
+        envs = AutoscaleVectorEnv(3201, SHORT)
         envs.reset(seed=0)
         return envs
 
@@ -67,7 +67,7 @@ def test_threads_change_nothing(monkeypatch):
     actions[-1] = 0, 99
     with pytest.raises(InputError, match=r"\[0, 99\]"):
         shared.step(actions)
-    assert [shared.totals(copy) for copy in (0, 1600)] == [alone.totals(copy) for copy in (0, 1600)]
+    assert [shared.totals(copy) for copy in (0, 3200)] == [alone.totals(copy) for copy in (0, 3200)]
 
 
 def test_each_gymnasium_action_has_an_episode_action_with_the_same_numbers():

@@ -33,7 +33,7 @@ from rlverdict.errors import InputError
 
 ENV_ID = "rlverdict/Autoscale-v0"
 TRAINING_SEEDS = 2**39  # episodes that follow on their own take seeds below this
-_COPIES_PER_THREAD = 512  # with fewer, waking a thread costs more than it saves
+_COPIES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
 _MAX_THREADS = 8
 _HEAD_START_COPIES = 240
 
